@@ -1,0 +1,38 @@
+"""Turn tables into equations."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fitmill.api import fit as fit
+    from fitmill.client import Client as Client
+    from fitmill.errors import FitmillError as FitmillError
+    from fitmill.errors import InputError as InputError
+    from fitmill.errors import RunError as RunError
+    from fitmill.fitting.result import Fit as Fit
+    from fitmill.jobs import FitJob as FitJob
+    from fitmill.tables.sources import read as read
+
+__version__ = "0.1.0"
+
+# Imported on first use, which keeps NumPy and SQLAlchemy out of `fitmill --help`.
+_HOMES = {
+    "Client": "client",
+    "Fit": "fitting.result",
+    "FitJob": "jobs",
+    "FitmillError": "errors",
+    "InputError": "errors",
+    "RunError": "errors",
+    "fit": "api",
+    "read": "tables.sources",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fitmill' has no attribute '{name}'")
+    return getattr(import_module(f"fitmill.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -1,0 +1,7 @@
+"""The array type that annotations share."""
+
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]

@@ -1,0 +1,34 @@
+"""The errors that fitmill raises on purpose."""
+
+import difflib
+from collections.abc import Iterable
+
+_MOST_NAMES_LISTED = 12
+
+
+class FitmillError(Exception):
+    """An error whose message is complete, and is shown without a traceback."""
+
+
+class InputError(FitmillError, ValueError):
+    """The data, formula or options can't be used as given."""
+
+
+class RunError(FitmillError):
+    """A run failed or was cancelled."""
+
+
+def listed(names: Iterable[str]) -> str:
+    """Join names for a message, cutting a long list short."""
+    every = list(names)
+    shown = ", ".join(every[:_MOST_NAMES_LISTED])
+    hidden = len(every) - _MOST_NAMES_LISTED
+    return f"{shown} and {hidden} more" if hidden > 0 else shown
+
+
+def suggestion(name: str, choices: Iterable[str], plural: str) -> str:
+    """Offer the nearest of the choices to a mistyped name, or else list them."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if close := difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.65):
+        return f"Did you mean '{by_folded[close[0]]}'?"
+    return f"The {plural} are: {listed(by_folded.values())}."

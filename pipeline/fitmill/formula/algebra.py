@@ -1,0 +1,98 @@
+"""Exact derivatives, and which parameters enter an expression linearly."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from fitmill.formula.functions import OPERATIONS
+from fitmill.formula.nodes import ONE, ZERO, Node, fold, make, number, replace, walk
+from fitmill.formula.parser import parse_expression
+
+_PLACEHOLDERS = [make("name", value=name) for name in "uvw"]
+_MINUS_ONE = number(-1)
+
+
+def simple(op: str, *args: Node) -> Node:
+    """Build a node, folding constants and dropping what zeros and ones make needless."""
+    if all(arg.op == "number" for arg in args):
+        with np.errstate(all="ignore"):
+            return number(OPERATIONS[op].apply(*(arg.value for arg in args)))
+    first, last = args[0], args[-1]
+    if (op == "*" and ZERO in args) or (op == "/" and first is ZERO):
+        return ZERO
+    if (op in ("+", "-") and last is ZERO) or (op in ("*", "/", "**") and last is ONE):
+        return first
+    if (op == "+" and first is ZERO) or (op == "*" and first is ONE):
+        return last
+    if (op == "-" and first is ZERO) or (op == "*" and first is _MINUS_ONE):
+        return simple("neg", last)
+    if op == "*" and last is _MINUS_ONE:
+        return simple("neg", first)
+    if op == "neg" and first.op == "neg":
+        return first.args[0]
+    if op == "where" and args[1] is last:
+        return last
+    return make(op, *args)
+
+
+def substitute(root: Node, replacements: Mapping[Node, Node]) -> Node:
+    return replace(root, replacements, simple)
+
+
+def derivative(root: Node, variable: Node) -> Node:
+    def chain_rule(node: Node, inner: list[Node]) -> Node:
+        if node is variable:
+            return ONE
+        if node.op == "where":  # Select, since the branch not taken may be NaN.
+            return simple("where", node.args[0], *inner[1:])
+        total = ZERO
+        for index, slope in enumerate(inner):
+            if slope is not ZERO:
+                total = simple("+", total, simple("*", _partial(node, index), slope))
+        return total
+
+    return fold(root, chain_rule)
+
+
+def _partial(node: Node, index: int) -> Node:
+    template = parse_expression(OPERATIONS[node.op].partials[index])
+    return substitute(template, dict(zip(_PLACEHOLDERS, node.args, strict=False)))
+
+
+def linear_parameters(root: Node, parameters: Sequence[Node]) -> list[Node]:
+    """Find a large set of parameters in which the expression is jointly linear."""
+    rivals = _rivals(root, parameters)
+    eligible = [each for each in parameters if each not in rivals[each]]
+    if not any(rivals[each].intersection(eligible) for each in eligible):
+        return eligible
+
+    def grown_from(first: Node) -> list[Node]:
+        chosen = {first}
+        for each in sorted(eligible, key=lambda each: len(rivals[each])):
+            if rivals[each].isdisjoint(chosen):
+                chosen.add(each)
+        return [each for each in eligible if each in chosen]
+
+    def merit(chosen: list[Node]) -> tuple[bool, int]:
+        # A set that scales the whole expression frees the rest from the response's units.
+        return substitute(root, dict.fromkeys(chosen, ZERO)) is ZERO, len(chosen)
+
+    return max(map(grown_from, eligible), key=merit)
+
+
+def _rivals(root: Node, parameters: Sequence[Node]) -> dict[Node, set[Node]]:
+    """Map each parameter to those it multiplies. One that isn't linear is its own rival."""
+    rivals: dict[Node, set[Node]] = {each: set() for each in parameters}
+    within: dict[Node, set[Node]] = {}
+    for node in walk(root):
+        sides = [within[arg] for arg in node.args]
+        within[node] = {node} if node in rivals else set().union(*sides)
+        if node.op == "*":
+            for ours, theirs in (sides, sides[::-1]):
+                for each in ours:
+                    rivals[each] |= theirs
+        elif node.op not in ("+", "-", "neg"):
+            curved = {"/": sides[1:], "where": sides[:1]}.get(node.op, sides)
+            for each in set().union(*curved):
+                rivals[each].add(each)
+    return rivals

@@ -1,0 +1,112 @@
+"""Decide which of a formula's names are columns, and which are parameters."""
+
+import difflib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from fitmill.errors import InputError, listed, suggestion
+from fitmill.formula.nodes import Node, column, leaves, make, parameter, replace
+from fitmill.formula.parser import parse_equation, parse_expression
+
+_SHORTEST_MISSPELLING = 3
+
+
+@dataclass(frozen=True)
+class BoundFormula:
+    response: Node
+    model: Node
+    lookalikes: dict[str, str]  # A parameter, and the unused column that it resembles.
+
+    @property
+    def parameters(self) -> list[str]:
+        return [leaf.value for leaf in leaves([self.model], "parameter")]
+
+
+def column_names(*roots: Node) -> list[str]:
+    """List the columns that expressions use, in order of first appearance."""
+    return list(dict.fromkeys(map(_name_of, leaves(roots, "column", "match"))))
+
+
+def find_column(name: str, header: Sequence[str], place: str) -> str:
+    """Find the column that a name must mean, forgiving its letter case."""
+    if name in header:
+        return name
+    if len(matches := _case_variants(name, header)) == 1:
+        return matches[0]
+    raise InputError(
+        f"There is no column '{name}' ({place}). {suggestion(name, header, 'columns')}"
+    )
+
+
+def bind_columns(text: str, header: Sequence[str], place: str) -> Node:
+    """Parse an option's expression, in which every name is a column. A bare heading will do."""
+    node = column(text) if text in header else parse_expression(text)
+    return _as_columns(node, ("name", "column", "match"), header, place)
+
+
+def bind_names(root: Node, meanings: Mapping[str, Node]) -> Node:
+    """Give names their meanings. A name with none is a column."""
+    names = leaves([root], "name")
+    return replace(root, {leaf: meanings.get(leaf.value) or column(leaf.value) for leaf in names})
+
+
+def bind_formula(text: str, header: Sequence[str], declared: Collection[str]) -> BoundFormula:
+    """Bind a formula to a table's header. The `declared` names are parameters in any case."""
+    left, right = parse_equation(text)
+    names = [leaf.value for leaf in leaves([right], "name")]
+    for name in declared:
+        if name not in names:
+            hint = suggestion(name, [each for each in names if each not in header], "parameters")
+            raise InputError(f"The formula has no parameter '{name}'. {hint}")
+
+    written = [_name_of(leaf) for leaf in leaves([left, right], "name", "column", "match")]
+    available = [each for each in header if each not in written]
+    response = _as_columns(left, ("name", "column", "match"), header, "left of the '='")
+    if not response.has_data:
+        raise InputError("The left side of the formula must use a column.")
+    model = _as_columns(right, ("column", "match"), header, "in the formula")
+    columns = {name: name for name in names if name in header and name not in declared}
+    unused = [each for each in available if each not in column_names(response, model)]
+    undecided = [name for name in names if name not in columns and name not in declared]
+    variants = {name: found[0] for name in undecided if (found := _case_variants(name, unused))}
+    header_is_recased = not set(column_names(response)) <= set(written)
+    if variants and (columns or model.has_data or (len(variants) > 1 and not header_is_recased)):
+        name, variant = next(iter(variants.items()))
+        raise InputError(
+            f"'{name}' in the formula differs only in letter case from the column '{variant}'. "
+            f"Write {variant} to use the column, or give --param {name} to fit a parameter."
+        )
+    columns |= variants
+    bound = {name: column(columns[name]) if name in columns else parameter(name) for name in names}
+    model = bind_names(model, bound)
+    if not model.has_data and len(undecided) > 1:
+        raise InputError(
+            f"The right side of the formula uses no column: none of {listed(undecided)} is one. "
+            f"The columns are: {listed(header)}."
+        )
+    unused = [each for each in unused if each not in variants.values()]
+    return BoundFormula(response, model, _lookalikes(undecided, columns, unused))
+
+
+def _lookalikes(names: list[str], columns: Collection[str], unused: list[str]) -> dict[str, str]:
+    suspects = (
+        name for name in names if name not in columns and len(name) >= _SHORTEST_MISSPELLING
+    )
+    close = {name: difflib.get_close_matches(name, unused, n=1, cutoff=0.75) for name in suspects}
+    return {name: found[0] for name, found in close.items() if found}
+
+
+def _as_columns(root: Node, ops: tuple[str, ...], header: Sequence[str], place: str) -> Node:
+    def bound(leaf: Node) -> Node:
+        name = find_column(_name_of(leaf), header, place)
+        return make("match", value=(name, leaf.value[1])) if leaf.op == "match" else column(name)
+
+    return replace(root, {leaf: bound(leaf) for leaf in leaves([root], *ops)})
+
+
+def _name_of(leaf: Node) -> str:
+    return str(leaf.value[0] if leaf.op == "match" else leaf.value)
+
+
+def _case_variants(name: str, header: Sequence[str]) -> list[str]:
+    return [each for each in header if each.casefold() == name.casefold()]

@@ -1,0 +1,197 @@
+"""Text to expression, by precedence climbing. No text ever reaches Python's own compiler."""
+
+import math
+import re
+from functools import lru_cache, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from fitmill.errors import InputError, suggestion
+from fitmill.formula.functions import ALIASES, COMPARISONS, FUNCTIONS, OPERATIONS
+from fitmill.formula.nodes import ZERO, Node, column, make, number
+
+MAX_LENGTH = 200_000
+MAX_NESTING = 100
+
+NOT, COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = range(3, 10)
+PRECEDENCE = {"or": 1, "and": 2, "+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT, "**": POWER}
+PRECEDENCE |= dict.fromkeys(COMPARISONS, COMPARISON)
+KEYWORDS = ("and", "or", "not")
+NAME = r"[^\W\d]\w*"
+
+_SPELLINGS = {"^": "**", "~": "=", "&": "and", "|": "or", "−": "-", "×": "*", "·": "*"}
+_TOKEN = re.compile(
+    rf"""\s*(?:
+        (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+      | (?P<symbol>\*\*|[<>=!]=|[-+*/^~=<>(),&|−×·]|(?:{"|".join(KEYWORDS)})\b)
+      | (?P<name>{NAME})
+      | (?P<column>`(?:[^`]|``)+`)
+      | (?P<text>"(?:[^"]|"")*"|'(?:[^']|'')*')
+      | (?P<stray>\S)
+    )""",
+    re.VERBOSE,
+)
+
+
+class Equation(NamedTuple):
+    left: Node
+    right: Node
+
+
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    position: int
+
+
+@lru_cache(maxsize=256)
+def parse_equation(text: str) -> Equation:
+    parser = _Parser(text)
+    left = parser.expression()
+    if parser.next.kind == "end":
+        raise InputError("The formula has no '='. Put the response on the left, as in y = a*x + b.")
+    parser.expect("=")
+    right = parser.expression()
+    parser.expect("")
+    return Equation(left, right)
+
+
+@lru_cache(maxsize=256)
+def parse_expression(text: str) -> Node:
+    parser = _Parser(text)
+    node = parser.expression()
+    parser.expect("")
+    return node
+
+
+def _tokens(text: str) -> list[_Token]:
+    found = []
+    for match in _TOKEN.finditer(text.rstrip()):
+        kind = match.lastgroup or "stray"
+        found.append(_Token(kind, _SPELLINGS.get(match[kind], match[kind]), match.start(kind)))
+    return [*found, _Token("end", "", len(text))]
+
+
+def _unquote(quoted: str) -> str:
+    return quoted[1:-1].replace(quoted[0] * 2, quoted[0])
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        if len(text) > MAX_LENGTH:
+            raise InputError(f"The formula is longer than the limit of {MAX_LENGTH:,} characters.")
+        self.text = text
+        self.unread = _tokens(text)[::-1]
+        self.nesting = 0
+
+    @property
+    def next(self) -> _Token:
+        return self.unread[-1]
+
+    def accept(self, text: str) -> bool:
+        if found := self.next.text == text:
+            self.unread.pop()
+        return found
+
+    def expect(self, text: str) -> None:
+        token = self.next
+        if self.accept(text):
+            return
+        if token.kind in ("name", "number", "column") or token.text == "(":
+            hint = "Write * to multiply, and put a column name with spaces in `backticks`"
+            raise self.error(f"an operator is missing before '{token.text}'. {hint}", token)
+        if token.text == "=":
+            raise self.error("unexpected '='. To compare, write ==", token)
+        raise self.unexpected(token, f"'{text}'" if text else "an operator")
+
+    def unexpected(self, token: _Token, wanted: str) -> InputError:
+        found = repr(token.text) if token.text else "the end"
+        return self.error(f"expected {wanted} but found {found}", token)
+
+    def error(self, problem: str, token: _Token) -> InputError:
+        excerpt = self.text[max(0, token.position - 40) : token.position + 20]
+        return InputError(f"Can't read {excerpt!r} at character {token.position + 1}: {problem}.")
+
+    def expression(self, least: int = 0) -> Node:
+        """Read operators that bind at least as tightly as `least`."""
+        start = self.next
+        self.nesting += 1
+        if self.nesting > MAX_NESTING:
+            raise self.error(f"it is nested more than {MAX_NESTING} deep", start)
+        node = self.operand()
+        compared = None
+        while (level := PRECEDENCE.get(self.next.text, -1)) >= least:
+            token = self.unread.pop()
+            right = self.expression(SIGN if level == POWER else level + 1)
+            if level == COMPARISON and compared:  # 0 < x < 1 means what it does in mathematics.
+                node = make("and", node, self.build(token.text, token, compared, right))
+            else:
+                node = self.build(token.text, token, node, right)
+            compared = right if level == COMPARISON else None
+        self.nesting -= 1
+        if node.op == "text" and least != COMPARISON + 1:
+            raise self.misplaced_text(start)
+        return node
+
+    def operand(self) -> Node:
+        token = self.unread.pop()
+        match token.kind, token.text:
+            case "number", digits:
+                return self.finite(float(digits), token)
+            case "column" | "text", quoted:
+                name = _unquote(quoted)
+                return column(name) if token.kind == "column" else make("text", value=name)
+            case "name", name:
+                if self.accept("("):
+                    return self.call(token)
+                return number(math.pi) if name == "pi" else make("name", value=name)
+            case "symbol", "(":
+                node = self.expression()
+                self.expect(")")
+                return node
+            case "symbol", "-":
+                return self.build("neg", token, self.expression(SIGN))
+            case "symbol", "+":
+                return self.expression(SIGN)
+            case "symbol", "not":
+                return self.build("==", token, self.expression(NOT), ZERO)
+        raise self.unexpected(token, "a number, a name or '('")
+
+    def call(self, token: _Token) -> Node:
+        name = ALIASES.get(token.text, token.text)
+        if name not in FUNCTIONS:
+            if len(name) <= 2:
+                raise InputError(f"Unknown function '{name}'. To multiply, write {name}*(...).")
+            hint = suggestion(name, FUNCTIONS, "functions")
+            raise InputError(f"Unknown function '{name}'. {hint}")
+        args = [self.expression()]
+        while self.accept(","):
+            args.append(self.expression())
+        self.expect(")")
+        if name in ("min", "max") and len(args) > 2:
+            return reduce(lambda left, right: self.build(name, token, left, right), args)
+        if len(args) != (wanted := len(FUNCTIONS[name].partials)):
+            raise self.error(f"{name} takes {wanted} argument(s), not {len(args)}", token)
+        return self.build(name, token, *args)
+
+    def build(self, op: str, token: _Token, *args: Node) -> Node:
+        if any(arg.op == "text" for arg in args):
+            text, other = sorted(args, key=lambda arg: arg.op != "text")
+            if op not in ("==", "!=") or other.op not in ("name", "column"):
+                raise self.misplaced_text(token)
+            match = make("match", value=(other.value, text.value))
+            return match if op == "==" else make("==", match, ZERO)
+        if all(arg.op == "number" for arg in args):
+            with np.errstate(all="ignore"):
+                return self.finite(OPERATIONS[op].apply(*(arg.value for arg in args)), token)
+        return make(op, *args)
+
+    def finite(self, value: float, token: _Token) -> Node:
+        if not math.isfinite(value):
+            raise self.error("this constant is too large or is undefined", token)
+        return number(value)
+
+    def misplaced_text(self, token: _Token) -> InputError:
+        hint = 'as in site == "north"; to name a column, use `backticks`'
+        return self.error(f"quoted text can only be compared with a column, {hint}", token)

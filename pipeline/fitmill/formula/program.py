@@ -1,0 +1,181 @@
+"""Evaluation of expressions for many candidates at once."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from fitmill.arrays import Array
+from fitmill.formula.algebra import simple
+from fitmill.formula.functions import OPERATIONS
+from fitmill.formula.nodes import ONE, Node, factors, fold, make, walk
+
+# Values in one block: a few such arrays fit a core's cache, yet each NumPy call is long enough
+# for threads not to queue for the interpreter.
+BLOCK = 65_536
+_HIGHEST_MULTIPLIED_POWER = 4
+
+_Call = tuple[Callable[..., Any], list[Any]]
+
+
+def evaluate(root: Node, known: Mapping[Node, Any]) -> Any:
+    """Evaluate one expression as written, given the values of its leaves."""
+    values = dict(known)
+    with np.errstate(all="ignore"):
+        _compute((node for node in walk(root) if node not in known), values)
+    return values[root]
+
+
+def _compute(nodes: Iterable[Node], values: dict[Node, Any]) -> None:
+    for node in nodes:
+        if node.op == "number":
+            values[node] = node.value
+        else:
+            values[node] = OPERATIONS[node.op].apply(*[values[arg] for arg in node.args])
+
+
+class Program:
+    """Expressions compiled for a population: candidates run down, and rows across.
+
+    What depends on the parameters alone is computed once a candidate, and what depends on the
+    data alone once a row. Only the rest is done for every pair, in a few reused buffers.
+    Callers decide what to do about overflow, through `np.errstate`.
+    """
+
+    def __init__(
+        self, outputs: Sequence[Node], parameters: Sequence[Node], inputs: Sequence[Node]
+    ) -> None:
+        self._parameters, self._inputs = parameters, inputs
+        self._outputs = [fold(output, _cheapened) for output in outputs]
+        nodes = [node for node in walk(*self._outputs) if node.args or node.op == "number"]
+        self._numbers = {node: node.value for node in nodes if not node.args}
+        self._per_candidate = [node for node in nodes if node.args and not node.has_data]
+        self._per_row = [node for node in nodes if node.has_data and not node.has_parameters]
+        self._per_pair = [node for node in nodes if node.has_data and node.has_parameters]
+        self._buffer_of = _assign_buffers(self._per_pair, self._outputs)
+        self._buffer_count = max(self._buffer_of.values(), default=-1) + 1
+        self.operations = len(self._per_pair) + 1
+        self.outputs = len(outputs)
+
+    def __call__(self, population: Array, inputs: Sequence[Array]) -> list[Any]:
+        """Return each output, in a shape that broadcasts to (candidates, rows)."""
+        values = self._for_candidates(population) | self._for_rows(inputs)
+        shape = (self._buffer_count, len(population), inputs[0].shape[-1])
+        for function, args in self._calls(values, np.empty(shape, inputs[0].dtype)):
+            function(*args)
+        return [values[output] for output in self._outputs]
+
+    def sums_of_squares(self, population: Array, inputs: Sequence[Array], groups: range) -> Array:
+        """Sum the first output's squares over all rows, for some groups of a population.
+
+        Returns a row for each group, of `group_size` candidates. Block shapes depend on the
+        population and the data alone, so a group's bits don't depend on its companions.
+        """
+        rows = len(inputs[0])
+        size = group_size(len(population), rows)
+        population = np.resize(
+            population, (-(-len(population) // size) * size, population.shape[1])
+        )
+        scalars = self._for_candidates(population)
+        table = np.stack([np.broadcast_to(each, (len(population), 1)) for each in scalars.values()])
+        current = np.empty((len(table), size, 1))
+        width = -(-rows // -(-rows // BLOCK))
+        buffers = np.empty((self._buffer_count, size, width))
+        totals = np.zeros((len(groups), size))
+        for start in range(0, rows, width):
+            block = [each[start : start + width] for each in inputs]
+            values = dict(zip(scalars, current, strict=True)) | self._for_rows(block)
+            calls = self._calls(values, buffers[:, :, : len(block[0])])
+            output = values[self._outputs[0]]
+            for total, group in zip(totals, groups, strict=True):
+                current[...] = table[:, group * size : (group + 1) * size]
+                for function, args in calls:
+                    function(*args)
+                total += np.vecdot(output, output)
+        return totals
+
+    def _for_candidates(self, population: Array) -> dict[Node, Any]:
+        columns = np.ascontiguousarray(population.T)[:, :, None]
+        values = self._numbers | dict(zip(self._parameters, columns, strict=True))
+        _compute(self._per_candidate, values)
+        return values
+
+    def _for_rows(self, inputs: Sequence[Array]) -> dict[Node, Any]:
+        values = self._numbers | dict(zip(self._inputs, inputs, strict=True))
+        _compute(self._per_row, values)
+        return values
+
+    def _calls(self, values: dict[Node, Any], buffers: Array) -> list[_Call]:
+        views = list(buffers)
+        values.update((node, views[index]) for node, index in self._buffer_of.items())
+        return [
+            (OPERATIONS[node.op].apply, [values[each] for each in (*node.args, node)])
+            for node in self._per_pair
+        ]
+
+
+def group_size(candidates: int, rows: int) -> int:
+    """How many candidates share a block, in groups as even as can be."""
+    groups = -(-candidates // max(1, BLOCK // rows))
+    return -(-candidates // groups)
+
+
+def _assign_buffers(nodes: Sequence[Node], outputs: Sequence[Node]) -> dict[Node, int]:
+    """Give each node a buffer, reusing one as soon as its last reader has run."""
+    last_reader = {arg: node for node in nodes for arg in node.args if arg not in outputs}
+    buffer_of: dict[Node, int] = {}
+    free: list[int] = []
+    count = 0
+    for node in nodes:
+        spent = (arg for arg in dict.fromkeys(node.args) if last_reader.get(arg) is node)
+        free += [buffer_of[arg] for arg in spent if arg in buffer_of]
+        buffer_of[node] = free.pop() if free else count
+        count = max(count, buffer_of[node] + 1)
+    return buffer_of
+
+
+def _cheapened(node: Node, args: list[Node]) -> Node:
+    """Rewrite a node to do less for each pair of candidate and row."""
+    if not args:
+        return node
+    node = simple(node.op, *args)
+    if node.op == "**" and node.args[1].op == "number":
+        return _cheap_power(node)
+    if node.op in ("*", "/", "neg") and node.has_data and node.has_parameters:
+        return _cheap_product(node)
+    return node
+
+
+def _cheap_power(node: Node) -> Node:
+    base, exponent = node.args[0], node.args[1].value
+    if abs(exponent) == 0.5:
+        power = make("sqrt", base)
+    elif abs(exponent) in range(1, _HIGHEST_MULTIPLIED_POWER + 1):
+        square = make("square", base)
+        power = [base, square, make("*", square, base), make("square", square)][
+            int(abs(exponent)) - 1
+        ]
+    else:
+        return node
+    return power if exponent > 0 else make("/", ONE, power)
+
+
+def _cheap_product(node: Node) -> Node:
+    """Gather the factors that vary only by candidate, and those that vary only by row."""
+    every = factors(node)
+    by_candidate = [each for each in every if not each[0].has_data]
+    by_row = [each for each in every if each[0].has_data and not each[0].has_parameters]
+    by_pair = [each for each in every if each[0].has_data and each[0].has_parameters]
+    gathered = [(_product(by_row), 1), (_product(by_candidate), 1)]
+    return _product(
+        [each for each in by_pair if each[1] > 0]
+        + gathered
+        + [each for each in by_pair if each[1] < 0]
+    )
+
+
+def _product(parts: list[tuple[Node, int]]) -> Node:
+    return reduce(
+        lambda total, part: simple("*" if part[1] > 0 else "/", total, part[0]), parts, ONE
+    )
