@@ -1,0 +1,25 @@
+"""The functions that run a job in the calling process, and write nothing to disk."""
+
+from typing import TYPE_CHECKING, Any, cast
+
+from fitmill.drivers.local import run_task
+from fitmill.jobs import FitJob, Job
+from fitmill.kinds import prepare
+from fitmill.results import Result
+from fitmill.tables.sources import as_table
+
+if TYPE_CHECKING:
+    from fitmill.fitting.result import Fit
+
+
+def fit(data: Any, formula: str, *, threads: int | None = None, **options: Any) -> "Fit":
+    """Estimate a formula's parameters. No starting values are needed.
+
+    `data` is a path, a mapping of columns, or a pandas or Polars frame. The options are the
+    fields of `FitJob`, such as `bounds={"k": (0, 1)}`, `start`, `fix`, `sigma` and `seed`.
+    """
+    return cast("Fit", _run(FitJob(formula=formula, **options), data, threads))
+
+
+def _run(job: Job, data: Any, threads: int | None) -> Result:
+    return run_task(prepare(job, as_table(data)), threads)

@@ -1,0 +1,35 @@
+"""The settings under which every search computes."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+_lock = threading.Lock()
+_holders: list[Any] = []  # The first is the limit that is in force.
+
+
+@contextmanager
+def steady_numerics() -> Iterator[None]:
+    """Hold BLAS to one thread, since its thread count changes the bits, and let overflow pass.
+
+    The limit is the whole process's, so it is lifted only when its last holder leaves.
+    """
+    with _lock:
+        _holders.append(None if _holders else _controller().limit(limits=1, user_api="blas"))
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        with _lock:
+            if limit := _holders.pop():
+                limit.restore_original_limits()
+
+
+@cache
+def _controller() -> Any:
+    return ThreadpoolController()

@@ -1,0 +1,1 @@
+"""Parameter estimation: arrays in, arrays out. No I/O, SQL or Celery."""

@@ -1,0 +1,137 @@
+"""Linear least squares for many candidates at once, by modified Gram–Schmidt.
+
+A column is an array of shape (candidates, rows), or (1, rows) if the candidates share it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fitmill.arrays import Array
+from fitmill.es.problem import Box
+
+_DEPENDENT = 1e-13  # A column that keeps less of its length than this is rounding error.
+
+
+def as_columns(outputs: Sequence[Any], rows: int) -> list[Array]:
+    """Give a program's outputs two axes and their full length."""
+    shaped = map(np.atleast_2d, outputs)
+    return [each if each.shape[1] == rows else np.repeat(each, rows, axis=1) for each in shaped]
+
+
+def length(column: Array) -> Array:
+    squares = np.vecdot(column, column)
+    if squares.min() > 1e-280 and squares.max() < np.inf:
+        return np.sqrt(squares)  # type: ignore[no-any-return]
+    lengths: Array = np.sqrt(squares)
+    extreme = ~((squares > 1e-280) & (squares < np.inf))  # As for exp(k*x) with years as x.
+    largest = np.abs(column[extreme]).max(axis=1)
+    scaled = column[extreme] / np.where(largest > 0, largest, 1)[:, None]
+    lengths[extreme] = largest * np.sqrt(np.vecdot(scaled, scaled))
+    return lengths
+
+
+class Basis:
+    """A QR factorisation that grows by a column at a time, and drops dependent columns."""
+
+    def __init__(self, candidates: int, size: int) -> None:
+        self.directions: list[Array] = []
+        self.triangle = np.zeros((candidates, size, size))
+
+    def split(self, column: Array, shares: Array) -> Array:
+        """Write the column's share of each direction into `shares`, and return the rest of it."""
+        for index, direction in enumerate(self.directions):
+            shares[:, index] = share = np.vecdot(direction, column)
+            column = column - share[:, None] * direction
+        return column
+
+    def extend(self, column: Array) -> None:
+        index = len(self.directions)
+        rest = self.split(column, self.triangle[:, :, index])
+        kept = length(rest)
+        if index:
+            whole = np.abs(self.triangle[: len(kept), :index, index]).max(axis=1)
+            kept[kept < _DEPENDENT * whole] = 0
+        self.triangle[:, index, index] = kept
+        self.directions.append(rest * np.where(kept == 0, 0, 1 / kept)[:, None])
+
+    def solve(self, shares: Array) -> Array:
+        """Back-substitute for the columns so far. A dropped column gets the coefficient zero."""
+        size = len(self.directions)
+        solution = shares[:, :size].copy()
+        for index in reversed(range(size)):
+            pivot = self.triangle[:, index, index]
+            solution[:, index] /= np.where(pivot == 0, np.inf, pivot)
+            solution[:, :index] -= self.triangle[:, :index, index] * solution[:, index, None]
+        return solution
+
+
+@dataclass
+class Projection:
+    basis: Basis
+    coefficients: Array
+    residual: Array
+    rss: Array  # Infinite for a candidate that overflowed.
+
+
+def project(columns: list[Array], target: Array, box: Box, spare: int = 0) -> Projection:
+    """Fit the columns to the target within bounds, leaving room for `spare` more columns."""
+    free = _unbounded(columns, target, spare)
+    if box.is_open or (box.clip(free.coefficients) == free.coefficients).all():
+        return free
+    pins = _pinned_values(free, box)
+    bounded = _with_pins(columns, target, pins, spare)
+    bounded.coefficients = box.clip(bounded.coefficients)
+    return bounded
+
+
+def _unbounded(columns: list[Array], target: Array, spare: int) -> Projection:
+    candidates = max(len(each) for each in (*columns, target))
+    basis = Basis(candidates, len(columns) + spare)
+    for column in columns:
+        basis.extend(column)
+    shares = np.zeros((candidates, len(columns)))
+    residual = basis.split(target, shares)
+    coefficients = basis.solve(shares)
+    rss = np.vecdot(residual, residual) + 0 * coefficients.sum(axis=1)
+    return Projection(basis, coefficients, residual, np.where(np.isnan(rss), np.inf, rss))
+
+
+def _with_pins(columns: list[Array], target: Array, pins: Array, spare: int = 0) -> Projection:
+    """Fit with some coefficients held. `pins` is NaN for the others."""
+    free, held = np.isnan(pins), np.nan_to_num(pins)
+    for index, column in enumerate(columns):
+        target = target - held[:, index, None] * column
+    masked = [column * free[:, index, None] for index, column in enumerate(columns)]
+    projection = _unbounded(masked, target, spare)
+    projection.coefficients += held
+    return projection
+
+
+def _pinned_values(free: Projection, box: Box) -> Array:
+    """Find the bounds that hold at the optimum, by an active-set search on the small triangle."""
+    count, size = free.coefficients.shape
+    triangle = free.basis.triangle[:, :size, :size]
+    columns = [triangle[:, :, index] for index in range(size)]
+    target = np.matvec(triangle, free.coefficients)
+    everyone = np.arange(count)
+    point = box.clip(free.coefficients)
+    pins = np.where(point == free.coefficients, np.nan, point)
+    for _ in range(4 * size):
+        trial = _with_pins(columns, target, pins)
+        inside = box.clip(trial.coefficients)
+        move = trial.coefficients - point
+        reach = np.where(inside == trial.coefficients, 1, (inside - point) / move)
+        first = reach.argmin(axis=1)
+        blocked = reach[everyone, first] < 1
+        point = point + reach[everyone, first, None] * move
+        pull = np.vecmat(trial.residual, triangle)
+        inward = np.where(pins == box.lower, pull, np.where(pins == box.upper, -pull, 0))
+        released = ~blocked & (inward.max(axis=1) > 0)
+        if not (blocked | released).any():
+            break
+        pins[blocked, first[blocked]] = inside[blocked, first[blocked]]
+        pins[released, inward.argmax(axis=1)[released]] = np.nan
+    return pins

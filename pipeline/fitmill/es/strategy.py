@@ -1,0 +1,79 @@
+"""Method `es`: the evolution strategy of Guo, Xia and Zhou (2010), one generation a round."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitmill.arrays import Array
+from fitmill.es.assess import Assess
+from fitmill.es.draws import derived_box, no_finite_value
+from fitmill.es.operators import Mutation, Population, as_fitness, mutate, ranked, recombine
+from fitmill.es.problem import Box, Problem
+from fitmill.formula.program import group_size
+from fitmill.search.codec import portable
+from fitmill.search.protocol import Plan, Progress, Stage, Step, count_parts, generator
+
+
+@portable
+@dataclass(frozen=True)
+class Strategy:
+    parents: int  # μ
+    children: int  # λ
+    initial_step: float  # σ₀
+    generations: int  # T₀
+    target_rss: float
+    mutation: Mutation
+
+
+def begin(problem: Problem, strategy: Strategy) -> "Generation":
+    box = derived_box(problem)
+    shape = (strategy.parents, len(box.lower))
+    values = generator(problem.seed, 0).uniform(box.lower, box.upper, shape)
+    values[0] = np.where(np.isnan(problem.start), values[0], problem.start)
+    first = Population(values, np.full(shape, strategy.initial_step))
+    return Generation(strategy, box.lower, box.upper, 0, first, first[:1], np.inf)
+
+
+@portable
+@dataclass(frozen=True)
+class Generation(Stage[Problem]):
+    """Score a population, select from it, and breed the next. Number 0 is the first parents."""
+
+    strategy: Strategy
+    lower: Array
+    upper: Array
+    number: int
+    population: Population
+    elite: Population
+    elite_rss: float
+
+    def plan(self, problem: Problem) -> Plan:
+        count = len(self.population)
+        work = count * problem.rows * problem.model.residual.operations
+        return Plan(count_parts(count, group_size(count, problem.rows)), work)
+
+    def evaluate(self, problem: Problem, units: range) -> Sequence[Array]:
+        program = problem.model.residual
+        return list(program.sums_of_squares(self.population.values, problem.inputs, units))
+
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
+        rss = as_fitness(np.concatenate(outputs)[: len(self.population)])
+        order = ranked(rss)
+        parents = self.population[order[: self.strategy.parents]]
+        best = float(rss[order[0]])
+        if best >= self.elite_rss:  # (μ, λ) selection, except that an unbeaten best stays.
+            parents, best = self.elite + parents[:-1], self.elite_rss
+        fraction = self.number / self.strategy.generations
+        progress = Progress(best, float(np.median(rss)), len(rss), fraction)
+        if self.number == self.strategy.generations or best <= self.strategy.target_rss:
+            if np.isinf(best):
+                raise no_finite_value()
+            return Step(Assess(parents.values[0]), progress)
+        rng = generator(problem.seed, self.number + 1)
+        children = recombine(rng, parents, self.strategy.children)
+        children = mutate(rng, children, self.strategy.mutation, Box(self.lower, self.upper))
+        following = replace(
+            self, number=self.number + 1, population=children, elite=parents[:1], elite_rss=best
+        )
+        return Step(following, progress)

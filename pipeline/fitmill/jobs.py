@@ -1,0 +1,119 @@
+"""What a user can ask for. Each option is declared here once, for Python and the command line."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from fitmill.errors import InputError, suggestion
+
+Limit = Annotated[float, Field(allow_inf_nan=True)] | None
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def __init__(self, **options: Any) -> None:
+        try:
+            super().__init__(**options)
+        except ValidationError as error:
+            raise InputError(self._explained(error)) from None
+
+    @classmethod
+    def _explained(cls, error: ValidationError) -> str:
+        first = error.errors()[0]
+        place = " ".join(map(str, first["loc"][:2]))
+        if first["type"] == "extra_forbidden":
+            return f"There is no option '{place}'. {suggestion(place, cls.model_fields, 'options')}"
+        if first["type"] == "value_error":
+            return str(first["ctx"]["error"])
+        return f"Can't use {first['input']!r} for {place}: {first['msg'].lower()}."
+
+
+class ReadOptions(Options):
+    encoding: str | None = Field(None, description="The file's text encoding, if it is misjudged.")
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The file's decimal mark, where its numbers leave that open."
+    )
+
+
+class JobOptions(Options):
+    where: str | None = Field(None, description="Use only the rows where this expression holds.")
+    seed: int = Field(0, ge=0, description="The same data, options and seed give the same bits.")
+
+
+class StrategyOptions(Options):
+    parents: int = Field(30, ge=1, description="μ, the parents of each generation.")
+    children: int = Field(210, ge=1, le=1_000_000, description="λ, the children they make.")
+    generations: int = Field(200, ge=1, description="T₀, the most generations to run.")
+    target_rss: float = Field(0, ge=0, description="The target fitness: stop at this RSS.")
+    initial_step: float = Field(3, gt=0, description="σ₀, the first step size.")
+    own_rate: float = Field(1, ge=0, description="r, the rate at which each step size adapts.")
+    shared_rate: float = Field(1, ge=0, description="r′, the rate at which all adapt together.")
+    mutation: Literal["cauchy", "gaussian"] = Field(
+        "cauchy", description="The steps' distribution."
+    )
+
+
+class FitOptions(JobOptions):
+    method: Literal["auto", "es"] = Field(
+        "auto", description="es is the evolution strategy alone; auto joins it with least squares."
+    )
+    sigma: str | None = Field(None, description="Each row's standard deviation, as an expression.")
+    weights: str | None = Field(None, description="Each row's relative weight, as an expression.")
+    param: list[str] = Field([], description="Fit this name, even if a column has it.")
+
+
+class FitJob(FitOptions, StrategyOptions):
+    kind: Literal["fit"] = "fit"
+    formula: str
+    bounds: dict[str, tuple[Limit, Limit]] = {}
+    start: dict[str, float] = {}
+    fix: dict[str, float] = {}
+
+    @field_validator("param", mode="before")
+    @classmethod
+    def _one_or_many(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else names
+
+    @field_validator("bounds")
+    @classmethod
+    def _ordered(cls, bounds: dict[str, tuple[Limit, Limit]]) -> dict[str, tuple[Limit, Limit]]:
+        """Check each pair, and spell an open end as None, since JSON has no infinity."""
+        for name, pair in bounds.items():
+            low, high = interval(pair)
+            if not low < high:
+                remedy = f"To hold it, use --fix {name}={low:g}" if low == high else "Swap them"
+                raise ValueError(
+                    f"The bounds of {name} are crossed: {low:g} is not below {high:g}. {remedy}."
+                )
+        return {
+            name: (None if low == -math.inf else low, None if high == math.inf else high)
+            for name, (low, high) in bounds.items()
+        }
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.sigma is not None and self.weights is not None:
+            raise ValueError("Give --sigma or --weights, not both.")
+        if self.children < self.parents:
+            raise ValueError("--children must be at least --parents, who are chosen from them.")
+        for name, field in StrategyOptions.model_fields.items():
+            if self.method != "es" and getattr(self, name) != field.default:
+                raise ValueError(f"--{name.replace('_', '-')} applies only to --method es.")
+        for name, value in (self.start | self.fix).items():
+            low, high = self.limits(name)
+            if not low <= value <= high:
+                raise ValueError(f"{name} = {value:g} is outside its bounds, {low:g} to {high:g}.")
+        return self
+
+    def limits(self, name: str) -> tuple[float, float]:
+        return interval(self.bounds.get(name, (None, None)))
+
+
+def interval(pair: tuple[Limit, Limit]) -> tuple[float, float]:
+    low, high = pair
+    return -math.inf if low is None else low, math.inf if high is None else high
+
+
+Job = FitJob

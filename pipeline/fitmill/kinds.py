@@ -1,0 +1,55 @@
+"""The kinds of job. A new kind is added here, and needs no new task, table or driver code."""
+
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, Protocol
+
+from fitmill.jobs import FitJob, Job
+from fitmill.results import Result
+from fitmill.search.protocol import Stage
+from fitmill.tables.table import Table
+
+
+class Task(Protocol):
+    """A job joined with its data. Building one raises `InputError` if they don't fit."""
+
+    @property
+    def problem(self) -> Any:
+        """What the search's stages are given."""
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that must be stored for the task to be built again."""
+
+    def begin(self) -> Stage[Any]: ...
+
+    def conclude(self, outcome: Any) -> Result:
+        """Turn what the last stage returned into the user's result."""
+
+
+@dataclass(frozen=True)
+class _Kind:
+    """Classes are named rather than imported, so that a job loads only its own code."""
+
+    job: type[Job]
+    task: str
+    result: str
+
+
+_KINDS = {
+    "fit": _Kind(FitJob, "fitmill.fitting.task:FitTask", "fitmill.fitting.result:Fit"),
+}
+
+
+def prepare(job: Job, table: Table) -> Task:
+    task: Task = resolve_name(_KINDS[job.kind].task)(job, table)
+    return task
+
+
+def load_job(stored: dict[str, Any]) -> Job:
+    return _KINDS[stored["kind"]].job(**stored)
+
+
+def load_result(kind: str, stored: dict[str, Any]) -> Result:
+    result: Result = resolve_name(_KINDS[kind].result).model_validate(stored)
+    return result

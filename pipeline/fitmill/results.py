@@ -1,0 +1,38 @@
+"""What results of every kind share."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from fitmill.tables.table import Table
+
+
+class Record(BaseModel):
+    """A value that is stored and printed as strict JSON."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+
+class Notice(Record):
+    """A warning: a stable code for programs, and a message that says what to do."""
+
+    code: str
+    message: str
+
+
+class Result(Record):
+    """Holds nothing that varies between equal runs, such as times."""
+
+    warnings: list[Notice]
+
+    @property
+    def score(self) -> float | None:
+        """The figure that lists of runs show."""
+        raise NotImplementedError
+
+    def predictions(self, table: Table) -> dict[str, list[Any]]:
+        """The columns that `fitmill predict` adds to a table."""
+        raise NotImplementedError

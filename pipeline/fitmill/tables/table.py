@@ -1,0 +1,96 @@
+"""A table whose columns are converted on first use, so that one nobody uses can't fail a job."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+import numpy as np
+
+from fitmill.arrays import Array
+from fitmill.errors import InputError
+
+DAY = 86_400.0
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Values are floats, NaN where missing: seconds since 1970 for dates, and codes for text."""
+
+    kind: Literal["number", "date", "text"]
+    values: Array
+    labels: tuple[str, ...] = ()  # In sorted order; a code is a position here.
+    complaint: str | None = None  # Why a column that is mostly numbers was read as text.
+
+    def equals(self, label: str) -> Array:
+        """1 where the cell is the label, 0 where it is something else, and NaN where missing."""
+        return np.where(np.isnan(self.values), np.nan, self.values == self._value_of(label))
+
+    def _value_of(self, label: str) -> float:
+        if self.kind == "text":
+            return self.labels.index(label) if label in self.labels else np.nan
+        try:
+            return float(label) if self.kind == "number" else date_seconds(label)
+        except ValueError:
+            return np.nan
+
+    def cells(self) -> list[str | float | None]:
+        """The values as a user would write them."""
+        spellings: dict[str, Callable[[float], str | float]] = {
+            "number": float,
+            "date": date_text,
+            "text": lambda code: self.labels[int(code)],
+        }
+        spell = spellings[self.kind]
+        return [spell(value) if math.isfinite(value) else None for value in self.values.tolist()]
+
+
+class Table:
+    def __init__(
+        self,
+        header: Sequence[str],
+        rows: int,
+        load: Callable[[int], Column],
+        source: str | None = None,
+        place: Callable[[int], str] = lambda row: f"row {row + 1}",
+    ) -> None:
+        """`load` converts the column at a position, and `place` says where a row came from."""
+        self.header, self.rows, self.source, self.place = list(header), rows, source, place
+        self._load = load
+        self._positions = {name: position for position, name in enumerate(header)}
+        self._repeated = {name for name, count in Counter(header).items() if count > 1}
+        self._loaded: dict[int, Column] = {}
+
+    def __getitem__(self, name: str) -> Column:
+        if name in self._repeated:
+            raise InputError(f"More than one column is named '{name}'. Rename one of them.")
+        return self.at(self._positions[name])
+
+    def at(self, position: int) -> Column:
+        if position not in self._loaded:
+            self._loaded[position] = self._load(position)
+        return self._loaded[position]
+
+    def numbers(self, name: str) -> Array:
+        """A column of numbers or dates, or an error that says why it isn't one."""
+        column = self[name]
+        if column.kind == "text":
+            raise InputError(
+                column.complaint
+                or f"The column '{name}' holds text, such as {column.labels[0]!r}, not numbers. "
+                f'A formula can only compare it, as in {name} == "{column.labels[0]}".'
+            )
+        return column.values
+
+
+def date_text(seconds: float) -> str:
+    moment = (_EPOCH + timedelta(seconds=seconds)).replace(tzinfo=None)
+    return moment.isoformat().removesuffix("T00:00:00")
+
+
+def date_seconds(text: str) -> float:
+    moment = datetime.fromisoformat(text)
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds()
