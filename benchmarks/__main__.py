@@ -1,0 +1,13 @@
+"""Run the benchmarks, or those named, and print each figure beside its target."""
+
+import sys
+from importlib import import_module
+
+SUITES = ("population", "nist")
+
+for suite in sys.argv[1:] or SUITES:
+    if suite not in SUITES:
+        sys.exit(f"There is no benchmark '{suite}'. Choose from: {', '.join(SUITES)}.")
+    module = import_module(f"benchmarks.{suite}")
+    print(f"\n{suite}: {module.__doc__.splitlines()[0]}", flush=True)
+    module.run()

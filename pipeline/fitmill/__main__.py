@@ -1,0 +1,3 @@
+from fitmill.cli.app import main
+
+main()

@@ -1,0 +1,64 @@
+"""The `fitmill` command: its subcommands, and the meaning of its exit status."""
+
+import logging
+import os
+import sys
+
+from cyclopts import App, CycloptsError, Parameter
+
+import fitmill
+from fitmill.errors import FitmillError, InputError
+
+app = App(
+    name="fitmill",
+    help="Turn tables into equations.",
+    version=fitmill.__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+_COMMANDS = {
+    "fit": ("searches:fit", "Estimate a formula's parameters, with no starting values."),
+    "predict": ("predict:predict", "Apply a run's model to new rows."),
+    "runs": ("runs:app", "Look at stored runs."),
+    "worker": ("cluster:worker", "Serve the queue until stopped."),
+    "migrate": ("cluster:migrate", "Upgrade the database's schema."),
+}
+for position, (name, (target, summary)) in enumerate(_COMMANDS.items()):
+    app.command(f"fitmill.cli.{target}", name=name, help=summary, sort_key=position)
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    logging.basicConfig(format="Warning: %(message)s")
+    try:
+        return int(app(arguments, exit_on_error=False, print_error=False) or 0)
+    except (CycloptsError, InputError) as error:
+        return _complain(_first_cause(error), 2)
+    except (FitmillError, TimeoutError) as error:
+        return _complain(error, 1)
+    except KeyboardInterrupt:
+        return _complain("Interrupted.", 1)
+    except BrokenPipeError:  # As when piped into `head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+
+
+def _first_cause(error: Exception) -> Exception:
+    """Find our own message within cyclopts' and pydantic's wrappings of a refused option."""
+    from pydantic import ValidationError
+
+    if isinstance(error.__cause__, ValidationError):
+        return InputError(error.__cause__.errors()[0].get("ctx", {}).get("error", error))
+    return error
+
+
+def _complain(problem: object, status: int) -> int:
+    from fitmill.report.plain import inert
+
+    print(f"Error: {inert(str(problem))}", file=sys.stderr)
+    return status

@@ -1,0 +1,57 @@
+"""Results go to standard output; progress and warnings go to standard error."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+
+from fitmill.drivers.recorded import Watcher
+from fitmill.records import Run
+from fitmill.report.plain import inert
+from fitmill.report.runs import describe_run
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False, default=datetime.isoformat))
+
+
+def print_run(run: Run, as_json: bool, in_full: bool = False) -> None:
+    if as_json:
+        print_json(run.to_json())
+    else:
+        print(describe_run(run, in_full), flush=True)
+    for notice in run.result.warnings if run.result else ():
+        print(f"Warning ({notice.code}): {inert(notice.message)}", file=sys.stderr)
+
+
+def print_outcome(run: Run, as_json: bool) -> int:
+    """Print a run, and return the exit status that it calls for."""
+    print_run(run, as_json)
+    return int(run.status in ("failed", "cancelled"))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Watcher | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import console, progress
+
+    columns = (
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        "{task.description}",
+    )
+    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+        line = bar.add_task("starting", total=None)
+
+        def show(fraction: float | None, best: float | None) -> None:
+            summary = "starting" if best is None else f"best so far {best:.6g}"
+            bar.update(
+                line, description=summary, completed=fraction, total=None if fraction is None else 1
+            )
+
+        yield show

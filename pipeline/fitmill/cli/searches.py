@@ -1,0 +1,60 @@
+"""The commands that start a run."""
+
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from fitmill.cli.options import File, Reading, Running, RunOptions, bounds, flags, given, pairs
+from fitmill.errors import InputError
+from fitmill.jobs import FitJob, FitOptions, Job, ReadOptions, StrategyOptions
+
+
+def _repeatable(summary: str) -> Parameter:
+    return Parameter(help=summary, group="The fit")
+
+
+def fit(
+    file: File,
+    formula: Annotated[
+        str, Parameter(help="Such as 'y = a*exp(-k*x) + c'.", allow_leading_hyphen=True)
+    ],
+    /,
+    *,
+    bound: Annotated[list[str] | None, _repeatable("Limit a parameter, as NAME=LOW:HIGH.")] = None,
+    start: Annotated[list[str] | None, _repeatable("Suggest a value, as NAME=VALUE.")] = None,
+    fix: Annotated[list[str] | None, _repeatable("Hold a parameter, as NAME=VALUE.")] = None,
+    options: Annotated[FitOptions | None, flags("The fit")] = None,
+    strategy: Annotated[StrategyOptions | None, flags("With --method es")] = None,
+    reading: Reading = None,
+    running: Running = None,
+) -> int:
+    named: dict[str, Any] = {
+        "bounds": bounds(bound),
+        "start": pairs("--start", start),
+        "fix": pairs("--fix", fix),
+    }
+    return _launch(
+        FitJob(formula=formula, **named | given(options, strategy)), file, reading, running
+    )
+
+
+def _launch(job: Job, file: str, reading: ReadOptions | None, running: RunOptions | None) -> int:
+    from fitmill.cli.output import print_outcome, progress_bar
+    from fitmill.client import Client
+    from fitmill.tables.sources import read
+
+    running = running or RunOptions()
+    if running.threads is not None and running.threads < 1:
+        raise InputError("--threads must be at least 1.")
+    tags = pairs("--tag", running.tag, "KEY=VALUE")
+    table = read(file, **given(reading))
+    with Client() as client, progress_bar() as watcher:
+        if not running.queue:
+            run = client.run(
+                table, job, name=running.name, tags=tags, threads=running.threads, watcher=watcher
+            )
+        else:
+            run = client.submit(table, job, name=running.name, tags=tags)
+            if running.wait:
+                run = client.wait(run, watcher=watcher)
+    return print_outcome(run, running.json)

@@ -1,0 +1,67 @@
+"""The Celery connection. A message names a task row, and carries nothing else."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+from celery import Celery
+from kombu.exceptions import KombuError
+from redis import RedisError
+
+from fitmill.errors import FitmillError, InputError
+from fitmill.store.tasks import COORDINATOR, TaskId
+
+COORDINATE, EVALUATE_SHARD = "fitmill.coordinate", "fitmill.evaluate_shard"
+_TIMEOUT_SECONDS = 1.5
+
+
+class BrokerError(FitmillError):
+    """Redis can't be reached."""
+
+
+class Broker:
+    def __init__(self, url: str, database_identity: str) -> None:
+        parts = urlsplit(url)
+        if parts.scheme not in ("redis", "rediss"):
+            raise InputError("FITMILL_BROKER_URL must look like redis://host:6379/0.")
+        self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        # A queue for each database, so that no worker swallows messages meant for another.
+        self.queue = f"fitmill.{database_identity}"
+        self.app = Celery("fitmill", set_as_current=False)
+        self.app.conf.update(
+            broker_read_url=url,  # Unlike broker_url, these yield to no CELERY_BROKER_URL.
+            broker_write_url=url,
+            broker_connection_max_retries=None,
+            broker_connection_retry_on_startup=True,
+            broker_transport_options={
+                "ack_emulation": False,  # It can wedge a worker; the sweeper recovers instead.
+                "socket_timeout": _TIMEOUT_SECONDS,
+                "socket_connect_timeout": _TIMEOUT_SECONDS,
+                "max_retries": 0,
+            },
+            task_default_queue=self.queue,
+            task_publish_retry=False,
+            task_ignore_result=True,
+            task_acks_late=True,  # With the next setting, a busy worker holds no spare message.
+            worker_prefetch_multiplier=1,
+        )
+
+    def publish(self, tasks: Iterable[TaskId]) -> None:
+        with self._reaching():
+            for task in tasks:
+                name = COORDINATE if task.shard == COORDINATOR else EVALUATE_SHARD
+                self.app.send_task(name, tuple(task), ignore_result=True)
+
+    def length(self) -> int:
+        with self._reaching(), self.app.pool.acquire(block=True) as connection:
+            return int(connection.default_channel.client.llen(self.queue))
+
+    def close(self) -> None:
+        self.app.close()
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except (KombuError, RedisError, OSError) as error:
+            raise BrokerError(f"Can't reach Redis at {self.address}: {error}") from error

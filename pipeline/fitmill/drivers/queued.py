@@ -1,0 +1,106 @@
+"""What a worker process does with a task: evaluate a shard, or coordinate a round."""
+
+import logging
+from typing import Any
+
+from cachetools import LRUCache
+
+from fitmill.drivers.journal import Journal, cause_of
+from fitmill.drivers.local import Evaluator, timed_shard
+from fitmill.drivers.numerics import steady_numerics
+from fitmill.drivers.packing import shards
+from fitmill.errors import FitmillError
+from fitmill.kinds import Task, load_job, prepare
+from fitmill.search.codec import decode, encode
+from fitmill.store.database import StoreError
+from fitmill.store.datasets import load_dataset
+from fitmill.store.liveness import count_live_workers
+from fitmill.store.runs import stop_run
+from fitmill.store.tasks import COORDINATOR, Claim, TaskId, Tasks
+
+_SHORTEST_SHARED_ROUND = 0.2  # Seconds. A trip through the queue takes about a tenth of this.
+_SHORTEST_SHARD, _LONGEST_SHARD = 0.05, 2.0
+_CACHED_VALUES = 1 << 26  # 512 MiB of table cells.
+_MOST_CACHED = 32
+
+log = logging.getLogger("fitmill")
+
+
+class Executor:
+    def __init__(self, tasks: Tasks) -> None:
+        self.tasks = tasks
+        self.busy_with: str | None = None  # The run whose lease must be renewed.
+        self._cache: LRUCache[str, tuple[Any, int]] = LRUCache(
+            _CACHED_VALUES,
+            lambda entry: min(max(entry[1], _CACHED_VALUES // _MOST_CACHED), _CACHED_VALUES),
+        )
+
+    def execute(self, task_id: TaskId) -> list[TaskId]:
+        """Do a task if it still needs doing, and return the tasks to publish."""
+        if not (claim := self.tasks.claim(task_id)):
+            return []
+        self.busy_with = task_id.run_id
+        try:
+            with steady_numerics():
+                task = self._task_for(claim)
+                if task_id.shard != COORDINATOR:
+                    return self._evaluate(claim, task)
+                with Journal(self.tasks, claim, task) as journal:
+                    return self._coordinate(claim, task, journal)
+        except StoreError:
+            raise  # Not the run's fault: the lease lapses, and the task is tried again.
+        except Exception as error:
+            log.error(
+                "Run %s failed: %s",
+                task_id.run_id,
+                error,
+                exc_info=not isinstance(error, FitmillError),
+            )
+            stop_run(self.tasks.database, task_id.run_id, "failed", cause_of(error))
+            return []
+        finally:
+            self.busy_with = None
+
+    def _task_for(self, claim: Claim) -> Task:
+        """Runs share a cached data set, and a run's shards share its prepared task."""
+        if not (entry := self._cache.get(claim.id.run_id)):
+            table = (
+                self._cache.get(claim.dataset) or [load_dataset(self.tasks.database, claim.dataset)]
+            )[0]
+            task = prepare(load_job(claim.job), table)
+            size = table.rows * len(task.columns)
+            self._cache[claim.dataset] = (table, size)
+            entry = self._cache[claim.id.run_id] = (task, size)
+        prepared: Task = entry[0]
+        return prepared
+
+    def _evaluate(self, claim: Claim, task: Task) -> list[TaskId]:
+        assert claim.state is not None
+        outputs, seconds = timed_shard(decode(claim.state).stage, task.problem, claim.units)
+        return self.tasks.finish_shard(claim.id, encode((list(outputs), seconds)))
+
+    def _coordinate(self, claim: Claim, task: Task, journal: Journal) -> list[TaskId]:
+        """Advance, then run short rounds here, until one is worth sharing or time is up."""
+        state = journal.state
+        if parts := [decode(part) for part in claim.parts]:
+            work = state.stage.plan(task.problem).work
+            state.pace.record(state.stage.label, work, sum(seconds for _, seconds in parts))
+            journal.advance([output for outputs, _ in parts for output in outputs])
+        with Evaluator(1, state.pace) as evaluate:
+            while journal.is_searching:
+                plan = state.stage.plan(task.problem)
+                packed = self._pack(plan.units, state.pace.estimate(state.stage.label, plan.work))
+                if packed or journal.is_save_due:
+                    return journal.save(packed)
+                journal.advance(evaluate(state.stage, task.problem))
+        journal.conclude()
+        return []
+
+    def _pack(self, units: int, seconds: float) -> list[range]:
+        """Make as many shards as keep every live worker busy, or none if sharing wouldn't pay."""
+        if units == 1 or seconds < _SHORTEST_SHARED_ROUND:
+            return []
+        workers = max(1, count_live_workers(self.tasks.database))
+        waves = 1 + int(seconds / workers / _LONGEST_SHARD)
+        count = min(workers * waves, int(seconds / _SHORTEST_SHARD))
+        return shards(units, count) if count > 1 else []

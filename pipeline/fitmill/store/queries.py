@@ -1,0 +1,80 @@
+"""Reading stored runs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from fitmill.errors import InputError, listed
+from fitmill.store.database import Database
+from fitmill.store.runs import storable
+from fitmill.store.schema import history, run_events, run_tags, run_workers, runs
+
+Row = dict[str, Any]
+
+_SUMMARY = [each for each in runs.c if each.name not in ("versions", "result")]
+
+
+def find_run(database: Database, reference: str) -> str:
+    """Resolve an id, a run's name, or the start of an id."""
+    reference = storable(reference)
+    begins = runs.c.id.between(reference, reference + "f" * 16) & runs.c.id.startswith(
+        reference, autoescape=True
+    )
+    with database.reading() as connection:
+        for condition in (runs.c.id == reference, runs.c.name == reference, begins):
+            found = connection.scalars(sa.select(runs.c.id).where(condition).limit(6)).all()
+            if len(found) > 1:
+                raise InputError(f"'{reference}' matches several runs, such as {listed(found)}.")
+            if found and reference:
+                return str(found[0])
+    raise InputError(f"There is no run '{reference}' in {database}. See `fitmill runs list`.")
+
+
+def run_details(database: Database, run_id: str) -> Row:
+    events = sa.select(*run_events.c["status", "at", "detail"]).order_by(run_events.c.id)
+    workers = sa.select(*run_workers.c["worker", "shards", "versions"]).order_by(
+        run_workers.c.worker
+    )
+    with database.reading() as connection:
+        [run] = _with_tags(
+            connection, _rows(connection, sa.select(runs).where(runs.c.id == run_id))
+        )
+        run["events"] = _rows(connection, events.where(run_events.c.run_id == run_id))
+        run["workers"] = _rows(connection, workers.where(run_workers.c.run_id == run_id))
+    return run
+
+
+def run_state(database: Database, run_id: str) -> Row:
+    """The little that is needed to follow a run."""
+    query = sa.select(*runs.c["status", "progress", "score"]).where(runs.c.id == run_id)
+    with database.reading() as connection:
+        return _rows(connection, query)[0]
+
+
+def list_runs(database: Database, status: str | None, limit: int | None) -> list[Row]:
+    query = sa.select(*_SUMMARY).order_by(runs.c.created_at.desc()).limit(limit)
+    if status is not None:
+        query = query.where(runs.c.status == status)
+    with database.reading() as connection:
+        return _with_tags(connection, _rows(connection, query))
+
+
+def run_history(database: Database, run_id: str) -> list[Row]:
+    query = sa.select(*history.c[1:]).where(history.c.run_id == run_id).order_by(history.c.step)
+    with database.reading() as connection:
+        return _rows(connection, query)
+
+
+def _rows(connection: sa.Connection, query: sa.Executable) -> list[Row]:
+    return [dict(row) for row in connection.execute(query).mappings()]
+
+
+def _with_tags(connection: sa.Connection, found: Sequence[Row]) -> list[Row]:
+    tags: dict[str, dict[str, str]] = defaultdict(dict)
+    ids = sa.bindparam("ids", [run["id"] for run in found], sa.Text, literal_execute=True)
+    query = sa.select(run_tags).where(run_tags.c.run_id.in_(ids)).order_by(run_tags.c.key)
+    for run_id, key, value in connection.execute(query):
+        tags[run_id][key] = value
+    return [{**run, "tags": tags[run["id"]]} for run in found]

@@ -1,0 +1,103 @@
+"""Creating runs, and changing their status. Every change is logged as an event."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from fitmill.errors import InputError
+from fitmill.jobs import Job
+from fitmill.machine import user_name, versions
+from fitmill.store.database import Database
+from fitmill.store.datasets import Dataset
+from fitmill.store.schema import checkpoints, run_events, run_tags, runs, tasks
+
+ACTIVE = ("queued", "running")
+_LONGEST_LABEL = 250  # PostgreSQL limits the size of an index entry.
+
+
+@dataclass(frozen=True)
+class Submission:
+    job: Job
+    dataset: Dataset
+    source: str | None
+    name: str | None
+    tags: Mapping[str, str]
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    def __post_init__(self) -> None:
+        for label in (self.name or "", *self.tags, *self.tags.values()):
+            if len(label) > _LONGEST_LABEL or storable(label) != label:
+                raise InputError(
+                    f"A name or tag must be plain text of at most {_LONGEST_LABEL} characters, "
+                    f"unlike {label[:40]!r}."
+                )
+
+
+def storable(text: str) -> str:
+    """Replace what PostgreSQL refuses: NUL, and the stray bytes of a file's name."""
+    return text.replace("\0", "?").encode(errors="replace").decode()
+
+
+def create_run(
+    database: Database, connection: sa.Connection, submission: Submission, on_queue: bool
+) -> None:
+    submission.dataset.save(database, connection)
+    run_id, now = submission.id, datetime.now(UTC)
+    row = {
+        "id": run_id,
+        "name": submission.name,
+        "kind": submission.job.kind,
+        "status": "queued",
+        "on_queue": on_queue,
+        "source": submission.source and storable(submission.source),
+        "dataset": submission.dataset.hash,
+        "submitted_by": user_name(),
+        "created_at": now,
+        "job": submission.job.model_dump(mode="json"),
+        "versions": versions(),
+    }
+    connection.execute(runs.insert(), row)
+    connection.execute(run_events.insert(), {"run_id": run_id, "status": "queued", "at": now})
+    connection.execute(checkpoints.insert(), {"run_id": run_id, "round": 0})
+    if submission.tags:
+        tags = [
+            {"run_id": run_id, "key": key, "value": value} for key, value in submission.tags.items()
+        ]
+        connection.execute(run_tags.insert(), tags)
+
+
+def lock_run(connection: sa.Connection, run_id: str) -> str | None:
+    """Return a run's status. Whatever changes a run locks it first, which rules out deadlock."""
+    query = sa.select(runs.c.status).where(runs.c.id == run_id).with_for_update(key_share=True)
+    status: str | None = connection.scalar(query)
+    return status
+
+
+def set_status(
+    connection: sa.Connection, run_id: str, status: str, error: str | None = None, **values: Any
+) -> None:
+    """Change the status of a locked run. One that ends keeps its checkpoint unless it succeeded."""
+    now, error = datetime.now(UTC), error and storable(error)
+    if status == "running":
+        values["started_at"] = now
+    elif status not in ACTIVE:
+        values["finished_at"] = now
+        connection.execute(tasks.delete().where(tasks.c.run_id == run_id))
+    if status == "succeeded":
+        connection.execute(checkpoints.delete().where(checkpoints.c.run_id == run_id))
+    change = runs.update().where(runs.c.id == run_id)
+    connection.execute(change, {"status": status, "error": error, **values})
+    event = {"run_id": run_id, "status": status, "at": now, "detail": error}
+    connection.execute(run_events.insert(), event)
+
+
+def stop_run(database: Database, run_id: str, status: str, reason: str) -> bool:
+    """Fail or cancel a run. Returns whether it was still active."""
+    with database.writing() as connection:
+        if active := lock_run(connection, run_id) in ACTIVE:
+            set_status(connection, run_id, status, reason)
+        return active

@@ -1,0 +1,59 @@
+import json
+import subprocess
+
+import pytest
+
+import fitmill
+from fitmill import FitJob
+from tests.data import DECAY, decay, write_csv
+from tests.servers import FITMILL, eventually
+
+LONG = {"method": "es", "generations": 6}
+PEAKED = "y = a*exp(-k*x) + c + b*exp(-(x - m)**2/w**2)"
+
+
+def fitmill_json(*arguments):
+    return json.loads(subprocess.check_output([*FITMILL, *map(str, arguments), "--json"]))
+
+
+def test_two_workers_share_a_long_fit_and_give_the_local_bits(start_workers, tmp_path):
+    start_workers(2)
+    data = write_csv(tmp_path / "long.csv", decay(500_000))
+    command = ["fit", data, PEAKED, "--method", "es", "--generations", 6]
+    queued = fitmill_json(*command, "--queue", "--wait")
+    assert queued["result"] == fitmill.fit(data, PEAKED, **LONG).to_json()
+    assert [each["shards"] > 0 for each in queued["workers"]] == [True, True]
+    history = fitmill_json("runs", "history", queued["id"])
+    assert [row["step"] for row in history] == list(range(7))
+    assert history[-1]["best"] == pytest.approx(queued["result"]["rss"])
+
+
+def test_a_run_waits_for_a_worker_and_a_failure_does_not_stop_it(
+    client, start_workers, cli, caplog
+):
+    hopeless = client.submit(decay(), FitJob(formula="y = a*log(-1 - b**2 - x)"))
+    sound = client.submit(decay(), FitJob(formula=DECAY))
+    assert (sound.status, sound.result) == ("queued", None)
+    assert "No live worker" in caplog.text
+    with pytest.raises(TimeoutError):
+        client.wait(sound, timeout=0.05)
+    [worker] = start_workers(1)
+    assert client.result(sound) == fitmill.fit(decay(), DECAY)
+    outcome = cli("runs", "wait", hopeless.id)
+    assert outcome.status == 1
+    assert "undefined" in outcome.out
+    worker.process.terminate()
+    assert worker.process.wait(30) == 0
+
+
+def test_a_killed_workers_run_is_finished_by_another(client, start_workers, monkeypatch):
+    monkeypatch.setenv("FITMILL_LEASE_SECONDS", "1")
+    data, options = decay(100_000), {"method": "es", "generations": 30}
+    [doomed] = start_workers(1)
+    run = client.submit(data, FitJob(formula=PEAKED, **options))
+    eventually(lambda: client.history(run))
+    doomed.kill()
+    assert client.get(run).status == "running"
+    start_workers(1)
+    assert client.wait(run, timeout=60).result == fitmill.fit(data, PEAKED, **options)
+    assert [row["step"] for row in client.history(run)] == list(range(31))

@@ -1,0 +1,122 @@
+"""One contract for both databases."""
+
+import numpy as np
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+import fitmill
+from fitmill import FitJob, InputError
+from fitmill.store import schema
+from fitmill.store.database import Database, StoreError
+from fitmill.store.datasets import Dataset, load_dataset
+from fitmill.store.liveness import release_overdue
+from fitmill.store.runs import Submission
+from fitmill.store.tasks import MOST_ATTEMPTS, Tasks
+from fitmill.tables.sources import as_table
+from tests.data import DECAY, decay
+
+JOB = FitJob(formula=DECAY)
+
+
+def count(database, table):
+    with database.reading() as connection:
+        return connection.scalar(sa.select(sa.func.count()).select_from(table))
+
+
+def submit(tasks, on_queue=True):
+    submission = Submission(JOB, Dataset(as_table(decay()), ["x", "y"]), None, None, {})
+    return tasks.submit([submission], on_queue)[0]
+
+
+def test_migrations_give_the_models_schema(database):
+    assert database.revision() == schema.REVISION
+    with database.reading() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "fitmill_revision"})
+        assert compare_metadata(context, schema.metadata) == []
+
+
+def test_a_database_from_the_future_is_refused(database, database_url):
+    with database.writing() as connection:
+        connection.execute(sa.text("UPDATE fitmill_revision SET version_num = '9999'"))
+    with pytest.raises(StoreError, match="9999"):
+        Database.opened(database_url)
+
+
+def test_a_run_is_recorded_whole(client, database):
+    job = FitJob(formula=DECAY, seed=2**70, bounds={"k": (0, np.inf)})
+    run = client.run(decay(), job, name="it's; --", tags={"n": 1})
+    assert run.result == fitmill.fit(decay(), DECAY, seed=2**70, bounds={"k": (0, None)})
+    assert FitJob(**run.job) == job
+    assert [event.status for event in run.events] == ["queued", "running", "succeeded"]
+    assert run.versions["numpy"] == np.__version__
+    assert client.get("it's; --") == run
+    assert client.runs(status="succeeded")[0]["tags"] == {"n": "1"}
+    assert client.runs(status="failed") == []
+    assert count(database, schema.tasks) == count(database, schema.checkpoints) == 0
+    with database.reading() as connection:
+        by_hand = connection.scalar(
+            sa.text("SELECT result -> 'parameters' -> 'k' ->> 'value' FROM runs")
+        )
+    assert float(by_hand) == pytest.approx(run.result.parameters["k"].value)
+
+
+def test_a_data_set_is_stored_once_and_read_back_exactly(database):
+    table = as_table(
+        {
+            "x": np.random.default_rng(0).random(1_200_000),
+            "site": np.array(["a\0", None] * 600_000, object),
+            "idle": 1,
+        }
+    )
+    dataset = Dataset(table, ["x", "site"])
+    for _ in range(2):
+        with database.writing() as connection:
+            dataset.save(database, connection)
+    assert count(database, schema.dataset_chunks) == 4
+    assert Dataset(load_dataset(database, dataset.hash), ["x", "site"]).hash == dataset.hash
+
+
+def test_a_failed_run_keeps_its_cause(client):
+    with pytest.raises(InputError):
+        client.run(decay(), FitJob(formula="y = a*log(-1 - b**2 - x)"), name="hopeless")
+    assert client.get("hopeless").status == "failed"
+    assert client.history("hopeless")[0]["best"] is None
+    with pytest.raises(fitmill.RunError, match="undefined"):
+        client.result("hopeless")
+
+
+def test_each_step_of_a_round_happens_once(database, client):
+    first, second = Tasks(database, "first", 60), Tasks(database, "second", 60)
+    opening = submit(first)
+    assert first.claim(opening)
+    assert not second.claim(opening)
+    history = [{"step": 0, "best": 1.0, "median": 2.0, "evaluations": 3, "seconds": 0.1}]
+    one, two = first.save_round(opening, history, b"state", None, [range(2), range(2, 5)], False)
+    assert second.save_round(opening, history, b"late", None, [], False) == []
+    assert client.history(opening.run_id) == history
+    assert second.claim(two).units == range(2, 5)
+    assert second.finish_shard(two, b"two") == first.finish_shard(two, b"again") == []
+    assert not first.claim(one._replace(shard=-1))
+    [coordinator] = first.finish_shard(one, b"one")
+    claim = second.claim(coordinator)
+    assert (claim.state, claim.parts) == (b"state", [b"one", b"two"])
+
+
+def test_a_lapsed_lease_is_swept_until_the_attempts_run_out(database, client):
+    dying = Tasks(database, "dying", lease=-1)
+    task = submit(dying)
+    assert release_overdue(database, -1, unclaimed_too=False) == []
+    for _ in range(MOST_ATTEMPTS):
+        assert dying.claim(task)
+        assert release_overdue(database, 60, unclaimed_too=False) == [task]
+        assert release_overdue(database, 60, unclaimed_too=True) == []
+    assert not dying.claim(task)
+    assert "died" in client.get(task.run_id).error
+
+
+def test_a_local_run_whose_process_vanished_does_not_stay_running(database, client):
+    vanished = Tasks(database, "vanished", lease=-1)
+    vanished.claim(submit(vanished, on_queue=False))
+    assert client.runs()[0]["status"] == "failed"

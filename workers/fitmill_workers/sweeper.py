@@ -1,0 +1,17 @@
+"""Brings back work whose worker died or whose message was lost."""
+
+import logging
+
+from fitmill.drivers.broker import Broker
+from fitmill.store.liveness import release_overdue
+from fitmill.store.tasks import Tasks
+
+log = logging.getLogger("fitmill")
+
+
+def sweep(tasks: Tasks, broker: Broker) -> None:
+    # While the queue holds messages, an unclaimed task may just be waiting its turn.
+    overdue = release_overdue(tasks.database, tasks.lease, unclaimed_too=not broker.length())
+    if overdue:
+        log.info("Publishing %d overdue task(s) again.", len(overdue))
+        broker.publish(overdue)
