@@ -17,7 +17,8 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/installed-dev
+bench: .venv/installed-dev .venv-gmdh/installed
+	$(INSTALL) --editable '.[bench]'
 	$(BIN)/python -m benchmarks $(ONLY)
 
 $(BIN)/pip:
@@ -31,3 +32,9 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable '.[dev]'
 	@touch $@ .venv/installed
+
+# The gmdh package, a peer in the benchmarks, crashes on NumPy 2.
+.venv-gmdh/installed:
+	$(PYTHON) -m venv .venv-gmdh
+	.venv-gmdh/bin/pip install --quiet numpy==1.26.4 gmdh==1.0.3
+	@touch $@

@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-SUITES = ("population", "nist")
+SUITES = ("population", "nist", "gmdh_speed")
 
 for suite in sys.argv[1:] or SUITES:
     if suite not in SUITES:

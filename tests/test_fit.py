@@ -142,7 +142,11 @@ def test_a_candidate_that_overflows_just_loses(method):
         (DECAY, {"start": {"k": np.nan}}, "finite"),
         (DECAY, {"bonds": {}}, "Did you mean 'bounds'"),
         (DECAY, {"generations": 5}, "only to --method es"),
-        (DECAY, {"where": "x < 0.3"}, r"fewer usable rows \(2\) than parameters \(3"),
+        (
+            DECAY,
+            {"where": "x < 0.3"},
+            r"fewer usable rows \(2\) than the 3 needed for the parameters a, k, c",
+        ),
         (DECAY, {"where": "x < 0"}, "No row"),
         (DECAY, {"sigma": "x"}, "not a positive number on row 1"),
         (DECAY, {"sigma": "err"}, "no column 'err'"),

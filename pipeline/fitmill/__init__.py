@@ -4,12 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fitmill.api import discover as discover
     from fitmill.api import fit as fit
     from fitmill.client import Client as Client
+    from fitmill.discovery.result import Model as Model
     from fitmill.errors import FitmillError as FitmillError
     from fitmill.errors import InputError as InputError
     from fitmill.errors import RunError as RunError
     from fitmill.fitting.result import Fit as Fit
+    from fitmill.jobs import DiscoverJob as DiscoverJob
     from fitmill.jobs import FitJob as FitJob
     from fitmill.tables.sources import read as read
 
@@ -18,11 +21,14 @@ __version__ = "0.1.0"
 # Imported on first use, which keeps NumPy and SQLAlchemy out of `fitmill --help`.
 _HOMES = {
     "Client": "client",
+    "DiscoverJob": "jobs",
     "Fit": "fitting.result",
     "FitJob": "jobs",
     "FitmillError": "errors",
     "InputError": "errors",
+    "Model": "discovery.result",
     "RunError": "errors",
+    "discover": "api",
     "fit": "api",
     "read": "tables.sources",
 }

@@ -3,12 +3,13 @@
 from typing import TYPE_CHECKING, Any, cast
 
 from fitmill.drivers.local import run_task
-from fitmill.jobs import FitJob, Job
+from fitmill.jobs import DiscoverJob, FitJob, Job
 from fitmill.kinds import prepare
 from fitmill.results import Result
 from fitmill.tables.sources import as_table
 
 if TYPE_CHECKING:
+    from fitmill.discovery.result import Model
     from fitmill.fitting.result import Fit
 
 
@@ -19,6 +20,11 @@ def fit(data: Any, formula: str, *, threads: int | None = None, **options: Any) 
     fields of `FitJob`, such as `bounds={"k": (0, 1)}`, `start`, `fix`, `sigma` and `seed`.
     """
     return cast("Fit", _run(FitJob(formula=formula, **options), data, threads))
+
+
+def discover(data: Any, target: str, *, threads: int | None = None, **options: Any) -> "Model":
+    """Find an equation for the target column, by GMDH. The options are those of `DiscoverJob`."""
+    return cast("Model", _run(DiscoverJob(target=target, **options), data, threads))
 
 
 def _run(job: Job, data: Any, threads: int | None) -> Result:

@@ -3,7 +3,15 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from fitmill.errors import InputError, suggestion
 
@@ -25,6 +33,8 @@ class Options(BaseModel):
         place = " ".join(map(str, first["loc"][:2]))
         if first["type"] == "extra_forbidden":
             return f"There is no option '{place}'. {suggestion(place, cls.model_fields, 'options')}"
+        if first["type"] == "missing":
+            return f"The option '{place}' is required."
         if first["type"] == "value_error":
             return str(first["ctx"]["error"])
         return f"Can't use {first['input']!r} for {place}: {first['msg'].lower()}."
@@ -116,4 +126,73 @@ def interval(pair: tuple[Limit, Limit]) -> tuple[float, float]:
     return -math.inf if low is None else low, math.inf if high is None else high
 
 
-Job = FitJob
+def _names(value: Any) -> Any:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_names)]
+Criterion = Literal[
+    "regularity",
+    "symmetric_regularity",
+    "stability",
+    "symmetric_stability",
+    "unbiased_outputs",
+    "symmetric_unbiased_outputs",
+    "unbiased_coefficients",
+    "noise_immunity",
+    "symmetric_noise_immunity",
+    "kfold",
+]
+
+
+class DiscoverOptions(JobOptions):
+    target: str = Field(description="The column to explain.")
+    time: str | None = Field(None, description="Hold out the rows that come last by this column.")
+    group: str | None = Field(None, description="Hold out whole groups of this column.")
+    method: Literal["auto", "mia", "combi", "multi", "ria"] = Field(
+        "auto", description="The algorithm."
+    )
+    keep: int | None = Field(
+        None, ge=1, le=4096, description="Survivors a layer: 16, or 4 for auto."
+    )
+    layers: int | None = Field(
+        None, ge=1, description="The most layers, or terms for combi and multi."
+    )
+    neuron: Literal["linear", "product", "quadratic"] = Field(
+        "quadratic", description="A neuron's terms: 1, u and v; with uv; or with u² and v² too."
+    )
+    degree: int = Field(
+        1, ge=1, le=12, description="The terms' highest degree, for combi and multi."
+    )
+    criterion: Criterion = Field(
+        "regularity", description="How candidates are scored, except in auto."
+    )
+    folds: int = Field(5, ge=2, le=10, description="The folds of auto, and of --criterion kfold.")
+    split: Literal["random", "interleaved", "last"] | None = Field(
+        None, description="How rows are divided: at random, unless a date column rises."
+    )
+    holdout: float = Field(0.2, ge=0, le=0.9, description="The share of rows kept back for the R².")
+    weights: str | None = Field(None, description="Each row's relative weight, as an expression.")
+
+
+class DiscoverJob(DiscoverOptions):
+    kind: Literal["discover"] = "discover"
+    inputs: Names = []
+    exclude: Names = []
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.time is not None and self.group is not None:
+            raise ValueError("Give --time or --group, not both.")
+        if self.split and (self.time is not None or self.group is not None):
+            raise ValueError("--time and --group decide the split, so leave out --split.")
+        if self.degree != 1 and self.method not in ("combi", "multi"):
+            raise ValueError("--degree applies only to --method combi or multi.")
+        if self.neuron != "quadratic" and self.method in ("combi", "multi"):
+            raise ValueError(f"--method {self.method} has no neurons; give it --degree.")
+        if self.criterion != "regularity" and self.method == "auto":
+            raise ValueError("--criterion needs a --method other than auto.")
+        return self
+
+
+Job = FitJob | DiscoverJob

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, Protocol
 
-from fitmill.jobs import FitJob, Job
+from fitmill.jobs import DiscoverJob, FitJob, Job
 from fitmill.results import Result
 from fitmill.search.protocol import Stage
 from fitmill.tables.table import Table
@@ -38,6 +38,9 @@ class _Kind:
 
 _KINDS = {
     "fit": _Kind(FitJob, "fitmill.fitting.task:FitTask", "fitmill.fitting.result:Fit"),
+    "discover": _Kind(
+        DiscoverJob, "fitmill.discovery.task:DiscoverTask", "fitmill.discovery.result:Model"
+    ),
 }
 
 

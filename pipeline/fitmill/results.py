@@ -1,10 +1,16 @@
 """What results of every kind share."""
 
+import math
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from fitmill.tables.table import Table
+
+
+def finite(value: float) -> float | None:
+    """JSON has no NaN or infinity, and the two databases disagree about them."""
+    return float(value) if math.isfinite(value) else None
 
 
 class Record(BaseModel):

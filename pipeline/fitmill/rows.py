@@ -8,7 +8,7 @@ from fitmill.arrays import Array
 from fitmill.errors import InputError, listed, suggestion
 from fitmill.formula.binding import bind_columns, column_names, find_column
 from fitmill.formula.nodes import Node, leaves
-from fitmill.formula.program import evaluate
+from fitmill.formula.program import evaluate, evaluate_rows
 from fitmill.results import Notice
 from fitmill.tables.table import DAY, Table, date_seconds, date_text
 
@@ -23,6 +23,17 @@ def matched_by_name(table: Table, names: list[str]) -> Table:
     """A model's inputs, found in new data and spelt as the model spells them."""
     found = [find_column(name, table.header, "which the model needs") for name in names]
     return Table(names, table.rows, lambda index: table[found[index]], table.source, table.place)
+
+
+def predicted(model: Node, table: Table, origins: Mapping[str, str]) -> Array:
+    """An expression of columns for each row of new data, or NaN where an input is missing."""
+    table = matched_by_name(table, column_names(model))
+    table.compact(table.header)
+    values = evaluate_rows(model, leaf_values(table, [model], origins), table.rows)
+    for name in table.header:
+        if not table[name].is_complete:
+            values[~np.isfinite(table[name].values)] = np.nan
+    return values
 
 
 def leaf_values(
@@ -57,12 +68,15 @@ class Selection:
         self._missing: dict[str, int] = {}
         self._dropped = 0
         if where is not None:
-            condition = bind_columns(where, table.header, "in --where")
+            condition = self.bound(where, "--where")
             values = self._look_up([condition])
             self.kept &= np.nan_to_num(evaluate(condition, values)) != 0
             self.require_present(column_names(condition))
             if not self.kept.any():
                 raise InputError(f"No row satisfies --where {where}.")
+
+    def bound(self, text: str, option: str) -> Node:
+        return bind_columns(text, self.table.header, f"in {option}")
 
     def _look_up(self, roots: list[Node]) -> dict[Node, Array]:
         for leaf in leaves(roots, "match"):
@@ -73,26 +87,45 @@ class Selection:
                 raise InputError(f"The column '{name}' is never \"{label}\". {hint}".strip())
         return leaf_values(self.table, roots, date_origins(self.table, column_names(*roots)))
 
-    def require_present(self, names: Iterable[str]) -> None:
+    def require_present(self, names: list[str]) -> None:
         """Drop the rows that lack a value in any of these columns, and refuse infinities."""
         before = self.kept.copy()
+        self.columns = list(dict.fromkeys([*self.columns, *names]))
         for name in names:
-            if name not in self.columns:
-                self.columns.append(name)
-            values = self.table[name].values
-            if np.isfinite(values).all():
+            if self.table[name].is_complete:
                 continue
+            values = self.table[name].values
             self.refuse(np.isinf(values), f"The column '{name}' is infinite")
             if count := int((missing := before & np.isnan(values)).sum()):
                 self._missing[name] = self._missing.get(name, 0) + count
                 self.kept &= ~missing
-        self._dropped += int(before.sum() - self.kept.sum())
+        self._dropped += int(np.count_nonzero(before) - np.count_nonzero(self.kept))
 
     def values(self, *roots: Node) -> list[Array]:
         """Evaluate expressions of columns on all rows, and keep only the rows that have them."""
         known = self._look_up(list(roots))
         self.require_present(column_names(*roots))
         return [np.broadcast_to(evaluate(root, known), self.table.rows) for root in roots]
+
+    def root_weights(self, weights: str | None, sigma: str | None) -> Array:
+        """The root of each row's weight, from either option. A weight of zero drops the row."""
+        option, text = ("--weights", str(weights)) if sigma is None else ("--sigma", sigma)
+        [values] = self.values(self.bound(text, option))
+        with np.errstate(all="ignore"):
+            roots: Array = np.sqrt(values) if sigma is None else 1 / values
+        self.refuse(
+            ~(np.isfinite(roots) & (roots >= 0)), f"{option} {text} is not a positive number"
+        )
+        self.kept &= roots > 0
+        return roots
+
+    def require_rows(self, fewest: int, purpose: str) -> None:
+        if (rows := np.count_nonzero(self.kept)) < fewest:
+            dropped = "".join(f" {notice.message}" for notice in self.notices)
+            raise InputError(
+                f"There are fewer usable rows ({rows}) than the {fewest} needed for "
+                f"{purpose}.{dropped}"
+            )
 
     def refuse(self, bad: Array, problem: str) -> None:
         if (found := np.flatnonzero(bad & self.kept)).size:

@@ -1,6 +1,5 @@
 """A stored run in a coordinator's hands: it advances the search, and saves what happened."""
 
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any, Self
 from fitmill.drivers.packing import Pace
 from fitmill.errors import FitmillError
 from fitmill.kinds import Task
+from fitmill.results import finite
 from fitmill.search.codec import decode, encode, portable
 from fitmill.search.protocol import Stage
 from fitmill.store.database import StoreError
@@ -52,12 +52,12 @@ class Journal:
         self.state.stage = step.outcome
         self._rounds += 1
         if progress := step.progress:
-            self.best = _finite(progress.best)
+            self.best = finite(progress.best)
             self._unsaved.append(
                 {
                     "step": self.state.steps,
                     "best": self.best,
-                    "median": _finite(progress.median),
+                    "median": finite(progress.median),
                     "evaluations": progress.evaluations,
                     "seconds": (datetime.now(UTC) - self._started_at).total_seconds(),
                 }
@@ -87,11 +87,6 @@ class Journal:
         """Keep the history that led up to a failure or an interruption."""
         if error and self._unsaved and not isinstance(error, StoreError):
             self.save(keep=True)
-
-
-def _finite(value: float) -> float | None:
-    """The two databases disagree about NaN, and JSON has no infinity."""
-    return float(value) if math.isfinite(value) else None
 
 
 def cause_of(error: Exception) -> str:

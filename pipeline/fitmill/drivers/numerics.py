@@ -32,4 +32,7 @@ def steady_numerics() -> Iterator[None]:
 
 @cache
 def _controller() -> Any:
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then, every
+    # temporary array is mapped afresh, which makes NumPy up to four times slower.
+    np.empty(30_000_000, np.uint8)
     return ThreadpoolController()

@@ -50,11 +50,11 @@ def begin(problem: Problem) -> Stage[Problem]:
 class Exploring(Sequel[Problem]):
     incumbent: Incumbent | None
 
-    def after(self, problem: Problem, result: Optima) -> Stage[Problem]:
+    def after(self, problem: Problem, result: Optima) -> Step:
         # A sample can't tell apart optima that are within its noise.
         noise = 30 / SAMPLE_ROWS if problem.rows > SAMPLE_ROWS else 0
         rivals = result.values[result.rss <= result.rss[0] * (1 + noise)][:_MOST_RIVALS]
-        return Polishing(Polish(rivals), result.confirmed, self.incumbent)
+        return Step(Polishing(Polish(rivals), result.confirmed, self.incumbent))
 
 
 @portable
@@ -63,17 +63,17 @@ class Polishing(Sequel[Problem]):
     confirmed: bool
     incumbent: Incumbent | None
 
-    def after(self, problem: Problem, result: Point) -> Stage[Problem]:
+    def after(self, problem: Problem, result: Point) -> Step:
         if self.incumbent and not result.rss[0] < self.incumbent.point.rss[0] * (1 - 1e-9):
-            return self.incumbent.assessment(problem)
+            return Step(self.incumbent.assessment(problem))
         if np.isinf(result.rss[0]):
             raise no_finite_value()
         best = Incumbent(
             result, self.confirmed, self.incumbent.attempt + 1 if self.incumbent else 1
         )
         if problem.rows > SAMPLE_ROWS and problem.model.searched and best.attempt < _MOST_ATTEMPTS:
-            return Survey(best)
-        return best.assessment(problem)
+            return Step(Survey(best))
+        return Step(best.assessment(problem))
 
 
 @portable

@@ -2,15 +2,12 @@
 
 from typing import Any
 
-import numpy as np
-
 from fitmill.arrays import Array
-from fitmill.formula.binding import bind_names, column_names
+from fitmill.formula.binding import bind_names
 from fitmill.formula.nodes import number
 from fitmill.formula.parser import parse_expression
-from fitmill.formula.program import evaluate
 from fitmill.results import Record, Result
-from fitmill.rows import leaf_values, matched_by_name
+from fitmill.rows import predicted
 from fitmill.tables.sources import as_table
 from fitmill.tables.table import Column, Table
 
@@ -46,12 +43,7 @@ class Fit(Result):
         """The formula's right side for each row of `data`, or NaN where an input is missing."""
         values = {name: number(each.value) for name, each in self.parameters.items()}
         model = bind_names(parse_expression(self.expression), values)
-        table = matched_by_name(as_table(data), column_names(model))
-        known = leaf_values(table, [model], self.date_origins)
-        predicted = np.array(np.broadcast_to(evaluate(model, known), table.rows), float)
-        for each in known.values():
-            predicted[np.isnan(each)] = np.nan
-        return predicted
+        return predicted(model, as_table(data), self.date_origins)
 
     def predictions(self, table: Table) -> dict[str, list[Any]]:
         return {"predicted": Column("number", self.predict(table)).cells()}

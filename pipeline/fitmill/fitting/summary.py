@@ -16,7 +16,7 @@ from fitmill.formula.binding import BoundFormula, column_names
 from fitmill.formula.nodes import number, parameter, replace
 from fitmill.formula.printer import to_text
 from fitmill.jobs import FitJob
-from fitmill.results import Notice
+from fitmill.results import Notice, finite
 from fitmill.rows import Selection, date_origins
 
 _IMPLAUSIBLE = 1e-3  # The chance, in each tail, below which the scatter contradicts --sigma.
@@ -38,7 +38,7 @@ def summarise(
     found = {name: Parameter(value=value, fixed=True) for name, value in job.fix.items()}
     for name, value, error, half in zip(names, estimate.values, errors, reach, strict=True):
         interval = (value - half, value + half) if math.isfinite(half) else None
-        found[name] = Parameter(value=value, stderr=_finite(error), interval=interval)
+        found[name] = Parameter(value=value, stderr=finite(error), interval=interval)
     response = to_text(formula.response)
     fitted = replace(formula.model, {parameter(name): number(found[name].value) for name in found})
     deviance, counted = _deviance(problem, rss, absolute), rows - dof + (not absolute)
@@ -53,10 +53,10 @@ def summarise(
         rss=rss,
         rows=rows,
         dof=dof,
-        residual_sd=_finite(deviation),
-        r2=_finite(1 - rss / _total_squares(problem)),
-        aic=_finite(deviance + 2 * counted),
-        bic=_finite(deviance + math.log(rows) * counted),
+        residual_sd=finite(deviation),
+        r2=finite(1 - rss / _total_squares(problem)),
+        aic=finite(deviance + 2 * counted),
+        bic=finite(deviance + math.log(rows) * counted),
         warnings=[
             *_search_notices(job, estimate, inference),
             *_parameter_notices(names, estimate.values, inference),
@@ -65,10 +65,6 @@ def summarise(
             *selection.notices,
         ],
     )
-
-
-def _finite(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None
 
 
 def _total_squares(problem: Problem) -> np.float64:

@@ -7,10 +7,10 @@ from fitmill.errors import InputError, listed
 from fitmill.es import auto, strategy
 from fitmill.es.assess import Estimate
 from fitmill.es.operators import Mutation
-from fitmill.es.problem import Box, Model, Problem
+from fitmill.es.problem import WEIGHT, Box, Model, Problem
 from fitmill.fitting.result import Fit
 from fitmill.fitting.summary import summarise
-from fitmill.formula.binding import bind_columns, bind_formula
+from fitmill.formula.binding import bind_formula
 from fitmill.formula.nodes import number, parameter, replace
 from fitmill.formula.printer import to_text
 from fitmill.jobs import FitJob
@@ -35,12 +35,7 @@ class FitTask:
             )
         self.selection = Selection(table, job.where)
         inputs = self._inputs(model)
-        if (rows := len(inputs[0])) < len(names):
-            dropped = "".join(f" {notice.message}" for notice in self.selection.notices)
-            raise InputError(
-                f"There are fewer usable rows ({rows}) than parameters ({len(names)}: "
-                f"{listed(names)}). Add rows, or hold some parameters with --fix.{dropped}"
-            )
+        self.selection.require_rows(len(names), f"the parameters {listed(names)}")
         box = Box(*np.array([job.limits(name) for name in names]).T)
         start = np.array([job.start.get(name, np.nan) for name in names])
         self.problem = Problem(model, inputs, box, start, job.seed)
@@ -51,19 +46,11 @@ class FitTask:
 
     def _inputs(self, model: Model) -> list[Array]:
         job, selection = self.job, self.selection
-        option, text = ("--weights", job.weights) if job.sigma is None else ("--sigma", job.sigma)
-        scales = (
-            [] if text is None else [bind_columns(text, selection.table.header, f"in {option}")]
-        )
-        inputs = selection.values(*model.data, self.formula.response, *scales)
+        inputs = selection.values(*model.data, self.formula.response)
+        if model.inputs[-1] is WEIGHT:
+            inputs.append(selection.root_weights(job.weights, job.sigma))
         response = f"The left side, {to_text(self.formula.response)}, is undefined"
         selection.refuse(~np.isfinite(inputs[len(model.data)]), response)
-        if scales:
-            with np.errstate(all="ignore"):
-                inputs[-1] = np.sqrt(inputs[-1]) if job.sigma is None else 1 / inputs[-1]
-            usable = np.isfinite(inputs[-1]) & (inputs[-1] >= 0)
-            selection.refuse(~usable, f"{option} {text} is not a positive number")
-            selection.kept &= inputs[-1] > 0
         return _sorted([each[selection.kept] for each in inputs])
 
     def begin(self) -> Stage[Problem]:

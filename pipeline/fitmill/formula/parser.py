@@ -47,22 +47,32 @@ class _Token(NamedTuple):
 
 @lru_cache(maxsize=256)
 def parse_equation(text: str) -> Equation:
-    parser = _Parser(text)
-    left = parser.expression()
-    if parser.next.kind == "end":
-        raise InputError("The formula has no '='. Put the response on the left, as in y = a*x + b.")
-    parser.expect("=")
-    right = parser.expression()
+    parser = _Parser(_limited(text))
+    equation = parser.equation()
     parser.expect("")
-    return Equation(left, right)
+    return equation
+
+
+def parse_lines(text: str) -> list[Equation]:
+    """Read one equation after another, as in a discovered model."""
+    parser, equations = _Parser(text), []
+    while parser.next.kind != "end":
+        equations.append(parser.equation())
+    return equations
 
 
 @lru_cache(maxsize=256)
 def parse_expression(text: str) -> Node:
-    parser = _Parser(text)
+    parser = _Parser(_limited(text))
     node = parser.expression()
     parser.expect("")
     return node
+
+
+def _limited(text: str) -> str:
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"The formula is longer than the limit of {MAX_LENGTH:,} characters.")
+    return text
 
 
 def _tokens(text: str) -> list[_Token]:
@@ -79,8 +89,6 @@ def _unquote(quoted: str) -> str:
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        if len(text) > MAX_LENGTH:
-            raise InputError(f"The formula is longer than the limit of {MAX_LENGTH:,} characters.")
         self.text = text
         self.unread = _tokens(text)[::-1]
         self.nesting = 0
@@ -112,6 +120,13 @@ class _Parser:
     def error(self, problem: str, token: _Token) -> InputError:
         excerpt = self.text[max(0, token.position - 40) : token.position + 20]
         return InputError(f"Can't read {excerpt!r} at character {token.position + 1}: {problem}.")
+
+    def equation(self) -> Equation:
+        left = self.expression()
+        if self.next.kind == "end":
+            raise InputError("The formula has no '='. Put the response on the left: y = a*x + b.")
+        self.expect("=")
+        return Equation(left, self.expression())
 
     def expression(self, least: int = 0) -> Node:
         """Read operators that bind at least as tightly as `least`."""

@@ -27,6 +27,34 @@ def evaluate(root: Node, known: Mapping[Node, Any]) -> Any:
     return values[root]
 
 
+def evaluate_rows(root: Node, known: Mapping[Node, Array], rows: int) -> Array:
+    """Evaluate an expression of columns as written, in little memory however large it is."""
+    nodes = walk(root)
+    steps = [node for node in nodes if node.args]
+    buffer_of = _assign_buffers(steps, [root])
+    width = min(rows, BLOCK // 4)
+    buffers, result = np.empty((len(set(buffer_of.values())), width)), np.empty(rows)
+    numbers = {node: node.value for node in nodes if node.op == "number"}
+    with np.errstate(all="ignore"):
+        for start in range(0, rows, width or 1):
+            values = numbers | {leaf: each[start : start + width] for leaf, each in known.items()}
+            for function, args in _calls(steps, buffer_of, values, buffers[:, : rows - start]):
+                function(*args)
+            result[start : start + width] = values[root]
+    return result
+
+
+def _calls(
+    nodes: Sequence[Node], buffer_of: Mapping[Node, int], values: dict[Node, Any], buffers: Array
+) -> list[_Call]:
+    """Bind each node's function to its arguments and its buffer, which becomes its value."""
+    views = list(buffers)
+    values.update((node, views[index]) for node, index in buffer_of.items())
+    return [
+        (OPERATIONS[node.op].apply, [values[each] for each in (*node.args, node)]) for node in nodes
+    ]
+
+
 def _compute(nodes: Iterable[Node], values: dict[Node, Any]) -> None:
     for node in nodes:
         if node.op == "number":
@@ -107,12 +135,7 @@ class Program:
         return values
 
     def _calls(self, values: dict[Node, Any], buffers: Array) -> list[_Call]:
-        views = list(buffers)
-        values.update((node, views[index]) for node, index in self._buffer_of.items())
-        return [
-            (OPERATIONS[node.op].apply, [values[each] for each in (*node.args, node)])
-            for node in self._per_pair
-        ]
+        return _calls(self._per_pair, self._buffer_of, values, buffers)
 
 
 def group_size(candidates: int, rows: int) -> int:

@@ -5,11 +5,13 @@ are in the `problem`, which each process builds for itself from the job and its 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
+
+from fitmill.search.codec import portable
 
 Problem = TypeVar("Problem")
 
@@ -73,24 +75,81 @@ class Sequel(Stage[Problem]):
     inner: Stage[Problem]
 
     @abstractmethod
-    def after(self, problem: Problem, result: Any) -> Any:
-        """Return the next stage, or the final result."""
+    def after(self, problem: Problem, result: Any) -> Step:
+        """Go on from the inner search's result."""
+
+    def view(self, problem: Problem) -> Any:
+        """The problem as the inner search sees it."""
+        return problem
 
     def plan(self, problem: Problem) -> Plan:
-        return self.inner.plan(problem)
+        return self.inner.plan(self.view(problem))
 
     def evaluate(self, problem: Problem, units: range) -> Sequence[Any]:
-        return self.inner.evaluate(problem, units)
+        return self.inner.evaluate(self.view(problem), units)
 
     def advance(self, problem: Problem, outputs: Sequence[Any]) -> Step:
-        step = self.inner.advance(problem, outputs)
+        step = self.inner.advance(self.view(problem), outputs)
         if isinstance(step.outcome, Stage):
             return Step(replace(self, inner=step.outcome), step.progress)
-        return Step(self.after(problem, step.outcome), step.progress)
+        following = self.after(problem, step.outcome)
+        return Step(following.outcome, following.progress or step.progress)
 
     @property
     def label(self) -> str:
         return self.inner.label
+
+
+@portable
+@dataclass(frozen=True)
+class Together(Stage[Problem]):
+    """Runs searches side by side, in shared rounds. The result is the list of theirs."""
+
+    members: list[Any]  # Each a stage or, once it has ended, its result.
+    bests: list[float]
+
+    @classmethod
+    def of(cls, stages: list[Stage[Problem]]) -> "Together[Problem]":
+        return cls(stages, [np.nan] * len(stages))
+
+    def _spans(self, problem: Problem) -> Iterator[tuple[int, Stage[Problem], range]]:
+        start = 0
+        for index, member in enumerate(self.members):
+            if isinstance(member, Stage):
+                yield index, member, range(start, start := start + member.plan(problem).units)
+
+    def plan(self, problem: Problem) -> Plan:
+        plans = [each.plan(problem) for each in self.members if isinstance(each, Stage)]
+        return Plan(sum(each.units for each in plans), sum(each.work for each in plans))
+
+    def evaluate(self, problem: Problem, units: range) -> Sequence[Any]:
+        outputs: list[Any] = []
+        for _, member, span in self._spans(problem):
+            first, end = max(units.start, span.start), min(units.stop, span.stop)
+            if first < end:
+                outputs += member.evaluate(problem, range(first - span.start, end - span.start))
+        return outputs
+
+    def advance(self, problem: Problem, outputs: Sequence[Any]) -> Step:
+        members, bests, reports = list(self.members), list(self.bests), []
+        for index, member, span in self._spans(problem):
+            step = member.advance(problem, outputs[span.start : span.stop])
+            members[index] = step.outcome
+            if step.progress:
+                bests[index] = step.progress.best
+                reports.append(step.progress)
+        progress = None
+        if reports:
+            median = float(np.mean([each.median for each in reports]))
+            progress = Progress(
+                float(np.mean(bests)), median, sum(each.evaluations for each in reports)
+            )
+        going = any(isinstance(each, Stage) for each in members)
+        return Step(Together(members, bests) if going else members, progress)
+
+    @property
+    def label(self) -> str:
+        return next(each.label for each in self.members if isinstance(each, Stage))
 
 
 def generator(seed: int, *place: int) -> np.random.Generator:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import sqlalchemy as sa
 
+from fitmill.errors import InputError
 from fitmill.store.database import Database
 from fitmill.store.schema import dataset_chunks, datasets
 from fitmill.tables.table import Column, Table
@@ -63,4 +64,10 @@ def load_dataset(database: Database, digest: str) -> Table:
         each["name"]: Column(each["kind"], array, tuple(each["labels"]))
         for each, array in zip(stored.columns, values.reshape(-1, stored.row_count), strict=True)
     }
-    return Table(stored.header, stored.row_count, lambda position: columns[stored.header[position]])
+
+    def load(position: int) -> Column:
+        if (name := stored.header[position]) not in columns:
+            raise InputError(f"The column '{name}' was not stored, since the run didn't use it.")
+        return columns[name]
+
+    return Table(stored.header, stored.row_count, load)

@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from fitmill.arrays import Array
 from fitmill.errors import InputError
 
 DAY = 86_400.0
+_COPY_VALUES = 100_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -24,6 +26,18 @@ class Column:
     values: Array
     labels: tuple[str, ...] = ()  # In sorted order; a code is a position here.
     complaint: str | None = None  # Why a column that is mostly numbers was read as text.
+
+    @cached_property
+    def extent(self) -> tuple[float, float]:
+        """The least and greatest value; both are NaN if any value is missing."""
+        return float(self.values.min(initial=np.inf)), float(self.values.max(initial=-np.inf))
+
+    @property
+    def is_complete(self) -> bool:
+        return all(map(math.isfinite, self.extent))
+
+    def is_among(self, labels: Iterable[str]) -> Array:
+        return np.isin(self.values, [self._value_of(label) for label in labels])
 
     def equals(self, label: str) -> Array:
         """1 where the cell is the label, 0 where it is something else, and NaN where missing."""
@@ -73,6 +87,32 @@ class Table:
         if position not in self._loaded:
             self._loaded[position] = self._load(position)
         return self._loaded[position]
+
+    def is_readable(self, name: str) -> bool:
+        try:
+            self[name]
+        except (InputError, KeyError):
+            return False
+        return True
+
+    def compact(self, names: Iterable[str]) -> None:
+        """Copy columns that are slices of a row-major matrix, a block of rows at a time.
+
+        Reading them one after another would drag the whole matrix through the cache for each.
+        """
+        scattered = [name for name in names if not self[name].values.flags.contiguous]
+        sources = [self[name].values for name in scattered]
+        copies, step = (
+            np.empty((len(sources), self.rows)),
+            max(512, _COPY_VALUES // (len(sources) + 1)),
+        )
+        for start in range(0, self.rows if sources else 0, step):
+            np.stack(
+                [each[start : start + step] for each in sources],
+                out=copies[:, start : start + step],
+            )
+        for name, values in zip(scattered, copies, strict=True):
+            self._loaded[self._positions[name]] = replace(self[name], values=values)
 
     def numbers(self, name: str) -> Array:
         """A column of numbers or dates, or an error that says why it isn't one."""

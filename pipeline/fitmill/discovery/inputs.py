@@ -1,0 +1,130 @@
+"""Which of a table's columns are inputs, and how they become numbers."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fitmill.arrays import Array
+from fitmill.errors import InputError, listed
+from fitmill.formula.nodes import make
+from fitmill.formula.printer import quoted, to_text
+from fitmill.gmdh.problem import Features
+from fitmill.rows import date_origins, numbers
+from fitmill.tables.table import Column, Table
+
+_MOST_CATEGORIES = 64  # Of one column; the rarer ones are not told apart.
+_COUNTER_NAME = re.compile(r"(.*[\W_])?(id|idx|index|row|no|nr|#)\.?|unnamed.*", re.IGNORECASE)
+_COUNTER = "a row counter"
+
+
+def screen(table: Table, names: list[str], kept: Array) -> tuple[list[str], dict[str, str]]:
+    """Sort columns into inputs, and those to leave out, each with its reason."""
+    reasons = {name: _objection(name, table[name], kept) for name in names}
+    if all(reasons.values()):  # Then 1, 2, 3… is the experiment's setting.
+        reasons |= {name: None for name in names if reasons[name] == _COUNTER}
+    left_out = {name: reason for name, reason in reasons.items() if reason}
+    return [name for name in names if name not in left_out], left_out
+
+
+def _objection(name: str, column: Column, kept: Array) -> str | None:
+    missing = 0 if column.is_complete else int(np.isnan(column.values[kept]).sum())
+    if missing > kept.sum() / 2:
+        return "mostly empty"
+    if column.kind == "date":
+        return "a date"
+    if column.kind == "text" and not column.complaint:
+        return "near-unique text" if len(column.labels) > (len(kept) - missing) / 2 else None
+    return _COUNTER if column.is_complete and _is_counter(name, column) else None
+
+
+def _is_counter(name: str, column: Column) -> bool:
+    """Whole numbers, all different, that either leave no gap or go by the name of an id."""
+    (low, high), values = column.extent, column.values
+    if low % 1 or high % 1 or not (high - low + 1 == len(values) or _COUNTER_NAME.fullmatch(name)):
+        return False
+    return not (values % 1).any() and len(np.unique(values)) == len(values)
+
+
+def rising_date(table: Table, kept: Array) -> str | None:
+    """The first date column that runs one way down the table."""
+    for name in table.header:
+        if name and table.is_readable(name) and table[name].kind == "date":
+            dates = table[name].values[kept]
+            steps = np.diff(present := dates[~np.isnan(dates)])
+            if (
+                len(present) > len(dates) / 2
+                and ((steps >= 0).all() or (steps <= 0).all())
+                and np.count_nonzero(steps) >= 9
+            ):
+                return name
+    return None
+
+
+@dataclass
+class Encoding:
+    """Inputs as features, with what `predict` must know of them later."""
+
+    names: list[str] = field(default_factory=list)
+    spellings: list[str] = field(default_factory=list)  # Of each feature, in the formula language.
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    categories: dict[str, list[str]] = field(default_factory=dict)
+    origins: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+
+
+def encode(table: Table, names: list[str], kept: Array) -> tuple[Features, Encoding]:
+    """Make features of the kept rows, leaving out constant columns and copies of others."""
+    encoding = Encoding(origins=date_origins(table, names))
+    rows = slice(None) if kept.all() else kept
+    columns, extents, owners = [], [], []
+    by_extent: dict[tuple[float, float], list[tuple[str, Array]]] = defaultdict(list)
+    for name in names:
+        column = table[name]
+        if column.kind != "text" or column.complaint:
+            values = numbers(table, name, encoding.origins.get(name))
+            column = column if values is column.values else Column("number", values)
+        column = (
+            column
+            if isinstance(rows, slice)
+            else Column(column.kind, column.values[rows], column.labels)
+        )
+        peers = by_extent[column.extent]
+        twin = next((other for other, values in peers if _equal(values, column.values)), None)
+        if twin or column.extent[0] == column.extent[1]:
+            encoding.left_out[name] = f"a copy of {twin}" if twin else "constant"
+            continue
+        peers.append((name, column.values))
+        for spelling, values, extent in _features_of(name, column, encoding):
+            encoding.spellings.append(spelling)
+            columns.append(values)
+            extents.append(extent)
+            owners.append(len(encoding.names))
+        encoding.names.append(name)
+    if not columns:
+        reasons = listed(f"{name} is {reason}" for name, reason in encoding.left_out.items())
+        raise InputError(f"No column varies enough to be an input: {reasons}.")
+    lowest, highest = np.array(extents).T
+    return Features(columns, lowest, highest, np.array(owners)), encoding
+
+
+def _equal(first: Array, second: Array) -> bool:
+    return first[:64].tobytes() == second[:64].tobytes() and np.array_equal(first, second)
+
+
+def _features_of(
+    name: str, column: Column, encoding: Encoding
+) -> Iterator[tuple[str, Array, tuple[float, float]]]:
+    if column.kind != "text":
+        encoding.ranges[name] = column.extent
+        yield quoted(name), column.values, column.extent
+        return
+    counts = np.bincount(column.values.astype(int))
+    present = np.flatnonzero(counts)
+    encoding.categories[name] = [column.labels[code] for code in present]
+    commonest = present[np.argsort(-counts[present], kind="stable")]
+    for code in np.sort(commonest[1:] if len(present) == 2 else commonest[:_MOST_CATEGORIES]):
+        match = make("match", value=(name, column.labels[code]))
+        yield f"({to_text(match)})", column.values == code, (0, 1)

@@ -1,0 +1,133 @@
+"""The result of discover."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from fitmill.arrays import Array
+from fitmill.errors import InputError
+from fitmill.formula.binding import bind_names
+from fitmill.formula.nodes import Node
+from fitmill.formula.parser import parse_lines
+from fitmill.formula.printer import quoted
+from fitmill.results import Record, Result
+from fitmill.rows import matched_by_name, numbers, predicted
+from fitmill.tables.sources import as_table
+from fitmill.tables.table import Column, Table
+
+
+class Alternative(Record):
+    """One of the models met during the search."""
+
+    form: str  # "polynomial" or "network".
+    size: int  # Terms besides the constant, or neurons.
+    error: float | None  # The checking criterion: a mean square, in the target's units.
+    r2: float | None
+    importance: dict[str, float]
+    expression: str
+    lines: list[int]  # The definitions that the expression needs.
+
+
+class SplitSummary(Record):
+    name: str  # "random", "interleaved", "last_rows" or "groups".
+    by: str | None
+    searched_rows: int
+    held_out_rows: int
+
+
+class Model(Result):
+    target: str
+    method: str
+    equation: str
+    inputs: list[str]
+    importance: dict[str, float]
+    r2: float | None  # On rows that took no part in fitting or selection.
+    r2_last_rows: float | None
+    split: SplitSummary
+    rows: int
+    candidates: int
+    left_out: dict[str, str]
+    chosen: int
+    models: list[Alternative]
+    definitions: list[str]
+    ranges: dict[str, tuple[float, float]]
+    categories: dict[str, list[str]]
+    date_origins: dict[str, str]
+
+    @property
+    def score(self) -> float | None:
+        return self.r2
+
+    def pick(self, number: int) -> "Model":
+        """The same result with another of `models` as its equation."""
+        if not 0 <= number < len(self.models):
+            raise InputError(
+                f"There is no model {number}; they run from 0 to {len(self.models) - 1}."
+            )
+        fields = chosen_fields(self.target, self.definitions, self.models, number)
+        return (
+            self
+            if number == self.chosen
+            else self.model_copy(update=fields | {"r2_last_rows": None})
+        )
+
+    def predict(self, data: Any) -> Array:
+        """The equation's value for each row of `data`, or NaN where an input is missing."""
+        return predicted(_inlined(self.equation), as_table(data), self.date_origins)
+
+    def cautions(self, data: Any) -> list[str]:
+        """For each row, why not to trust its prediction, or an empty string."""
+        table = matched_by_name(as_table(data), self.inputs)
+        found: dict[int, list[str]] = {}
+        for name in self.inputs:
+            missing = np.isnan(table[name].values)
+            if name in self.categories:
+                problem, strange = "new category", ~table[name].is_among(self.categories[name])
+            else:
+                values, (low, high) = (
+                    numbers(table, name, self.date_origins.get(name)),
+                    self.ranges[name],
+                )
+                problem, strange = "outside training range", (values < low) | (values > high)
+            for row in np.flatnonzero(missing | strange).tolist():
+                found.setdefault(row, []).append(
+                    f"{'incomplete' if missing[row] else problem}: {name}"
+                )
+        return ["; ".join(found.get(row, ())) for row in range(table.rows)]
+
+    def predictions(self, table: Table) -> dict[str, list[Any]]:
+        return {
+            "predicted": Column("number", self.predict(table)).cells(),
+            "caution": self.cautions(table),
+        }
+
+    def to_python(self) -> str:
+        """The source of a function `predict(row)` that needs only the standard library."""
+        from fitmill.formula.python import as_function
+
+        return as_function(self.equation, self.date_origins)
+
+
+def chosen_fields(
+    target: str, definitions: Sequence[str], models: Sequence[Alternative], number: int
+) -> dict[str, Any]:
+    model = models[number]
+    lines = [*(definitions[each] for each in model.lines), f"{quoted(target)} = {model.expression}"]
+    return {
+        "chosen": number,
+        "equation": "\n".join(lines),
+        "inputs": list(model.importance),
+        "importance": model.importance,
+        "r2": model.r2,
+    }
+
+
+@lru_cache(maxsize=8)
+def _inlined(equation: str) -> Node:
+    """The last line's expression, with each definition in the place of its name."""
+    meanings: dict[str, Node] = {}
+    for left, right in parse_lines(equation):
+        node = meanings[left.value] = bind_names(right, meanings)
+    return node

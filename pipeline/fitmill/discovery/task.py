@@ -1,0 +1,146 @@
+"""A discover job joined with its table."""
+
+from functools import partial
+
+import numpy as np
+
+from fitmill.arrays import Array
+from fitmill.discovery.inputs import encode, rising_date, screen
+from fitmill.discovery.result import Model
+from fitmill.discovery.summary import summarise
+from fitmill.errors import InputError, listed
+from fitmill.formula.binding import column_names, find_column
+from fitmill.gmdh import search, subsets
+from fitmill.gmdh.problem import Problem, Settings
+from fitmill.gmdh.review import Verdict
+from fitmill.gmdh.splits import divide, duplicate_groups
+from fitmill.jobs import DiscoverJob
+from fitmill.rows import Selection
+from fitmill.search.protocol import Stage
+from fitmill.tables.table import Table
+
+_FEWEST_ROWS = 8
+_NEURON_TERMS = {"linear": 3, "product": 4, "quadratic": 6}
+_DEFAULT_LAYERS = {"auto": 40, "mia": 20, "ria": 20, "multi": 100, "combi": subsets.MOST_TERMS}
+_TRAINING_SHARE = 2 / 3
+
+
+class DiscoverTask:
+    def __init__(self, job: DiscoverJob, table: Table) -> None:
+        self.job, self.table = job, table
+        self.selection = selection = Selection(table, job.where)
+        self.target = self._find(job.target, "--target")
+        target = table.numbers(self.target)
+        if table[self.target].kind == "date":
+            raise InputError(f"The target '{self.target}' holds dates, not numbers.")
+        selection.require_present([self.target])
+        weights = None if job.weights is None else selection.root_weights(job.weights, None)
+        self.split_by = self._split_column()
+        names, left_out = self._inputs()
+        selection.require_present([*names, *filter(None, [self.split_by])])
+        selection.require_rows(_FEWEST_ROWS, "discover")
+        features, self.encoding = encode(table, names, selection.kept)
+        self.encoding.left_out = left_out | self.encoding.left_out
+        target = target[selection.kept]
+        if target.min() == target.max():
+            raise InputError(
+                f"The target '{self.target}' is constant, so there is nothing to explain."
+            )
+        if weights is not None:
+            weights = weights[selection.kept] ** 2
+            weights /= weights.mean()
+        self.order = job.split or ("last" if self.split_by and not job.group else "random")
+        split = partial(
+            divide,
+            self._groups(features.columns, target),
+            shares=self._shares(),
+            holdout=job.holdout,
+            seed=job.seed,
+        )
+        may_flatter = self.order != "last" and not job.group and job.holdout > 0
+        last_rows = partial(split, "last") if may_flatter else None
+        self.problem = Problem(
+            features, target, weights, split(self.order), self._settings(), last_rows
+        )
+        if job.method in ("combi", "multi"):
+            subsets.check_size(self.problem)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.selection.columns, *self.encoding.left_out]))
+
+    def _find(self, name: str, option: str) -> str:
+        return find_column(name, self.table.header, f"in {option}")
+
+    def _split_column(self) -> str | None:
+        job = self.job
+        if job.group is not None:
+            return self._find(job.group, "--group")
+        if job.time is not None:
+            self.table.numbers(name := self._find(job.time, "--time"))
+            return name
+        return None if job.split else rising_date(self.table, self.selection.kept)
+
+    def _inputs(self) -> tuple[list[str], dict[str, str]]:
+        job, table = self.job, self.table
+        excluded = {self._find(name, "--exclude") for name in job.exclude}
+        left_out: dict[str, str] = {}
+        if job.inputs:
+            named = dict.fromkeys(self._find(name, "--inputs") for name in job.inputs)
+            if self.target in named:
+                raise InputError(f"The target '{self.target}' can't also be an input.")
+            names = [name for name in named if name not in excluded]
+            table.compact(names)
+        else:
+            if job.weights is not None:
+                excluded.update(column_names(self.selection.bound(job.weights, "--weights")))
+            excluded |= {self.target, "", str(self.split_by) if job.time or job.group else ""}
+            others = [name for name in table.header if name not in excluded]
+            table.compact(others)
+            names, left_out = screen(table, others, self.selection.kept)
+        if not names:
+            reasons = listed(f"{name} is {reason}" for name, reason in left_out.items())
+            raise InputError(
+                f"No column is left to be an input{': ' * bool(reasons)}{reasons}. Name some with "
+                "--inputs."
+            )
+        return names, left_out
+
+    def _groups(self, columns: list[Array], target: Array) -> Array:
+        if self.split_by is None:
+            return duplicate_groups(columns, target, len(self._shares()) + 1)
+        return np.unique(
+            self.table[self.split_by].values[self.selection.kept], return_inverse=True
+        )[1]
+
+    def _shares(self) -> list[float]:
+        job = self.job
+        if job.method != "auto" and job.criterion != "kfold":
+            return [_TRAINING_SHARE, 1 - _TRAINING_SHARE]
+        folds = job.folds
+        if self.split_by:  # A few groups make a few folds.
+            groups = len(np.unique(self.table[self.split_by].values[self.selection.kept]))
+            folds = max(2, min(folds, groups - 1))
+        return [1 / folds] * folds
+
+    def _settings(self) -> Settings:
+        job = self.job
+        keep = job.keep or (4 if job.method == "auto" else 16)
+        layers = job.layers or _DEFAULT_LAYERS[job.method]
+        return Settings(
+            job.method, keep, layers, _NEURON_TERMS[job.neuron], job.degree, job.criterion, job.seed
+        )
+
+    def begin(self) -> Stage[Problem]:
+        return search.begin(self.problem)
+
+    def conclude(self, outcome: Verdict) -> Model:
+        name = "groups" if self.job.group else {"last": "last_rows"}.get(self.order, self.order)
+        return summarise(
+            self.problem,
+            outcome,
+            self.target,
+            self.encoding,
+            (name, self.split_by),
+            self.selection.notices,
+        )

@@ -1,0 +1,137 @@
+"""The networks of method `auto`, in which each layer fits what the layers before have left.
+
+Inputs and the running prediction re-enter at every layer. A few pairs with no input in common
+survive, bounded, and a ridge readout adds them to the prediction. A fold that the network never
+fits says when to stop.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitmill.arrays import Array
+from fitmill.gmdh.criteria import misfit
+from fitmill.gmdh.network import Layer, Network
+from fitmill.gmdh.pairs import Contest, Tile
+from fitmill.gmdh.problem import Problem
+from fitmill.gmdh.selection import Ranking
+from fitmill.search.codec import portable
+from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitStage
+
+_BOUND = 4.0  # On a neuron's output, in standard deviations.
+_RIDGE = 20.0  # In rows' worth of a neuron.
+_SHRINKAGE = 0.75
+_PATIENCE = 6
+_WORTHWHILE = 1e-3  # The share of the checking error that a layer must remove to renew patience.
+# Between full contests, only the inputs of the best few pairs compete.
+_FULL_EVERY, _SHORTLIST_PAIRS = 4, 8
+
+
+@portable
+@dataclass(frozen=True)
+class Growth:
+    network: Network
+    errors: list[float]  # On the checking fold, by layer.
+    candidates: int
+    shortlist: Array
+
+
+def begin(problem: Problem, fold: int) -> Stage[Problem]:
+    """Start a network that never fits `fold`. The result is its `Growth`."""
+    return _contest(problem, Growth(Network((), fold), [], 0, np.empty(0, int)))
+
+
+def _is_full(problem: Problem, growth: Growth) -> bool:
+    return len(growth.errors) % _FULL_EVERY == 0 or len(problem.features) <= 2.5 * _SHORTLIST_PAIRS
+
+
+def _contest(problem: Problem, growth: Growth) -> Stage[Problem]:
+    count, layers = len(problem.features), growth.network.layers
+    signals = count + np.arange(len(layers[-1].pairs) + 1 if layers else 0)
+    pool = np.concatenate(
+        [np.arange(count) if _is_full(problem, growth) else growth.shortlist, signals]
+    )
+    # Each pair that is picked rules out fewer than 2 × pool others.
+    keep = 2 * len(pool) * max(_SHORTLIST_PAIRS, problem.settings.keep)
+    return Choose(Contest(growth.network, Tile(pool, None), keep).begin(), growth)
+
+
+@portable
+@dataclass(frozen=True)
+class Choose(Sequel[Problem]):
+    growth: Growth
+
+    def after(self, problem: Problem, result: Ranking) -> Step:
+        picks = _disjoint(result.members, max(_SHORTLIST_PAIRS, problem.settings.keep))
+        growth = replace(self.growth, candidates=self.growth.candidates + result.evaluated)
+        if _is_full(problem, growth):
+            read = np.unique(result.members[picks])
+            growth = replace(growth, shortlist=read[read < len(problem.features)])
+        picks = picks[: problem.settings.keep]
+        layer = Layer(result.members[picks], result.coefficients[picks], -_BOUND, _BOUND)
+        return Step(ReadOut(growth, layer, result.evaluated, result.median))
+
+
+def _disjoint(pairs: Array, count: int) -> list[int]:
+    picks: list[int] = []
+    used: set[int] = set()
+    for index, pair in enumerate(pairs.tolist()):
+        if used.isdisjoint(pair):
+            picks.append(index)
+            used.update(pair)
+            if len(picks) == count:
+                break
+    return picks
+
+
+@portable
+@dataclass(frozen=True)
+class ReadOut(UnitStage[Problem]):
+    growth: Growth
+    layer: Layer
+    evaluated: int
+    median: float
+
+    def plan(self, problem: Problem) -> Plan:
+        return Plan(
+            len(problem.split.chunks), problem.split.searched_rows * 20 * len(self.layer.pairs)
+        )
+
+    def evaluate_unit(self, problem: Problem, unit: int) -> Array:
+        grams = []
+        for block in problem.split.chunks[unit].blocks:
+            signals = self.growth.network.signals(problem, block)
+            outputs = self.layer.outputs(len(problem.features), problem.reader(block), signals)
+            target = problem.standard_target(block.rows)
+            residual = target - signals[0] if len(signals) else target
+            grams.append(
+                problem.gram(
+                    np.vstack([np.ones_like(target), signals, outputs, residual]), block.rows
+                )
+            )
+        return np.asarray(sum(grams))
+
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
+        network = self.growth.network
+        is_checking = np.array([each.fold == network.checked_on for each in problem.split.chunks])
+        fitted, checking = (
+            np.array(outputs)[rows].sum(axis=0) for rows in (~is_checking, is_checking)
+        )
+        ridge = np.diag([0] + [_RIDGE] * (len(fitted) - 2))
+        readout = _SHRINKAGE * np.linalg.solve(fitted[:-1, :-1] + ridge, fitted[:-1, -1])
+        error = float(misfit(checking[:, :, None], readout[:, None])[0] / checking[0, 0])
+        readout[1] += bool(network.layers)  # It fitted the residual, so add the prediction back.
+        errors = [*self.growth.errors, error]
+        growth = replace(
+            self.growth, network=network + replace(self.layer, readout=readout), errors=errors
+        )
+        progress = Progress(
+            min(errors) * problem.scale**2, self.median * problem.scale**2, self.evaluated
+        )
+        stalled = min(errors) >= min(errors[:-_PATIENCE], default=np.inf) * (1 - _WORTHWHILE)
+        if stalled or len(errors) == problem.settings.layers:
+            depth = int(np.argmin(errors)) + 1
+            network = replace(network, layers=growth.network.layers[:depth])
+            return Step(replace(growth, network=network, errors=errors[:depth]), progress)
+        return Step(_contest(problem, growth), progress)

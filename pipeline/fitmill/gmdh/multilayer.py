@@ -1,0 +1,54 @@
+"""Methods `mia` and `ria`: layers of neurons, each fitted to the target itself.
+
+In `mia`, Wang's multilayer algorithm, a layer pairs the survivors of the one before. In `ria`,
+it pairs each survivor with each input.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitmill.gmdh.criteria import improves
+from fitmill.gmdh.family import Findings
+from fitmill.gmdh.network import Layer, Network
+from fitmill.gmdh.networks import Networks
+from fitmill.gmdh.pairs import Contest, Tile
+from fitmill.gmdh.problem import Problem
+from fitmill.gmdh.selection import Ranking
+from fitmill.search.codec import portable
+from fitmill.search.protocol import Progress, Sequel, Stage, Step
+
+_LUCKY_ROWS = 6
+
+
+def begin(problem: Problem) -> Stage[Problem]:
+    tile = Tile(np.arange(len(problem.features)), None)
+    return Deepen(Contest(Network(), tile, problem.settings.keep).begin(), Network(), [], 0)
+
+
+@portable
+@dataclass(frozen=True)
+class Deepen(Sequel[Problem]):
+    network: Network
+    errors: list[float]
+    candidates: int
+
+    def after(self, problem: Problem, result: Ranking) -> Step:
+        settings, count = problem.settings, len(problem.features)
+        network, errors, best = self.network, self.errors, float(result.scores[0])
+        candidates = self.candidates + result.evaluated
+        progress = Progress(
+            best * problem.scale**2, result.median * problem.scale**2, result.evaluated
+        )
+        # The best of many neurons gains about this much on the checking rows by chance alone.
+        luck = abs(best) * _LUCKY_ROWS / len(problem.split.folds[-1])
+        if not errors or improves(best + luck, errors[-1]):
+            network += Layer(result.members, result.coefficients, *problem.widened_limits())
+            errors = [*errors, best]
+            survivors = count + np.arange(len(result.scores))
+            tile = Tile(survivors, np.arange(count) if settings.method == "ria" else None)
+            if len(errors) < settings.layers and (len(survivors) > 1 or settings.method == "ria"):
+                contest = Contest(network, tile, settings.keep)
+                return Step(Deepen(contest.begin(), network, errors, candidates), progress)
+        family = Networks(errors, [network.pruned(count)], list(range(1, len(errors) + 1)))
+        return Step(Findings([family], len(errors) - 1, candidates), progress)

@@ -1,0 +1,139 @@
+"""Layers of two-input neurons, and their outputs on rows.
+
+A layer reads from a pool: the inputs, numbered from zero, then the signals of the layer before.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitmill.arrays import Array
+from fitmill.gmdh.problem import Problem
+from fitmill.gmdh.splits import Block
+from fitmill.gmdh.writer import Part, Writer, clipped, weighted_sum
+from fitmill.search.codec import portable
+
+Inputs = Callable[[Array], Array]  # Gives the standardised values of the inputs asked for.
+
+
+@portable
+@dataclass(frozen=True)
+class Layer:
+    """Its signals are its neurons' outputs, after the running prediction if it has a readout."""
+
+    pairs: Array  # (neurons, 2)
+    coefficients: Array  # (neurons, 6), of 1, u, v, uv, u² and v².
+    low: float
+    high: float
+    # The new prediction, from 1, the signals before, and these neurons.
+    readout: Array | None = None
+
+    def outputs(self, input_count: int, inputs: Inputs, signals: Array) -> Array:
+        u, v = (pooled(side, input_count, inputs, signals) for side in self.pairs.T)
+        constant, of_u, of_v, of_uv, of_uu, of_vv = self.coefficients.T[:, :, None]
+        total, part = u * of_uu, v * of_uv
+        total += part
+        total += of_u
+        total *= u
+        np.multiply(v, of_vv, out=part)
+        part += of_v
+        part *= v
+        total += part
+        total += constant
+        return np.asarray(total.clip(self.low, self.high, out=total))
+
+    def signals(self, problem: Problem, inputs: Inputs, before: Array) -> Array:
+        outputs = self.outputs(len(problem.features), inputs, before)
+        if self.readout is None:
+            return outputs
+        prediction = self.readout[0] + self.readout[1:] @ np.vstack([before, outputs])
+        return np.vstack([prediction.clip(*problem.limits), outputs])
+
+
+def pooled(which: Array, input_count: int, inputs: Inputs, signals: Array) -> Array:
+    is_signal = which >= input_count
+    if is_signal.all():
+        return np.asarray(signals[which - input_count])
+    if not is_signal.any():
+        return inputs(which)
+    values = np.empty((len(which), signals.shape[1]))
+    values[is_signal], values[~is_signal] = (
+        signals[which[is_signal] - input_count],
+        inputs(which[~is_signal]),
+    )
+    return values
+
+
+@portable
+@dataclass(frozen=True)
+class Network:
+    layers: tuple[Layer, ...] = ()
+    checked_on: int | None = None  # In an ensemble, the fold that this member never fits.
+
+    def __add__(self, layer: Layer) -> "Network":
+        return replace(self, layers=(*self.layers, layer))
+
+    def signals(self, problem: Problem, block: Block) -> Array:
+        """The last layer's signals on a block, from where the cache left off."""
+        key = ("signals", self.checked_on, block.number)
+        depth, signals = problem.cache.get(key) or (0, None)
+        if signals is None or depth > len(self.layers):
+            depth, signals = 0, np.empty((0, len(block.rows)))
+        for layer in self.layers[depth:]:
+            signals = layer.signals(problem, problem.reader(block), signals)
+        if depth < len(self.layers):
+            problem.cache.put(key, len(self.layers), signals)
+        return signals
+
+    def predictions(self, problem: Problem, standardised: Array) -> Array:
+        """The first signal of each layer, which is its prediction."""
+        found = np.empty((len(self.layers), standardised.shape[1]))
+        signals = found[:0]
+        for row, layer in zip(found, self.layers, strict=True):
+            signals = layer.signals(problem, standardised.__getitem__, signals)
+            row[:] = signals[0]
+        return found
+
+    def pruned(self, input_count: int) -> "Network":
+        """Drop the neurons on which no layer's prediction depends. Not for use with readouts."""
+        layers: list[Layer] = []
+        needed = np.zeros(1, int)
+        for depth in reversed(range(len(self.layers))):
+            layer = self.layers[depth]
+            pairs = layer.pairs[needed]
+            coefficients, is_signal = layer.coefficients[needed], pairs >= input_count
+            needed = np.array(sorted({0, *(pairs[is_signal] - input_count).tolist()}))
+            pairs[is_signal] = input_count + np.searchsorted(needed, pairs[is_signal] - input_count)
+            layers.append(Layer(pairs, coefficients, layer.low, layer.high))
+        return Network(tuple(reversed(layers)))
+
+    def write(self, problem: Problem, writer: Writer) -> list[Part]:
+        """Define every neuron, and return each layer's prediction."""
+        count = len(problem.features)
+        member = "" if self.checked_on is None else "abcdefghij"[self.checked_on]
+        signals: list[Part] = []
+        predictions = []
+        for depth, layer in enumerate(self.layers, 1):
+            outputs = []
+            for number, (pair, coefficients) in enumerate(
+                zip(layer.pairs.tolist(), layer.coefficients.tolist(), strict=True), 1
+            ):
+                u, v = (
+                    signals[each - count]
+                    if each >= count
+                    else writer.standardised(problem.scaling, each)
+                    for each in pair
+                )
+                terms = ["", u.text, v.text, f"{u.text}*{v.text}", f"{u.text}**2", f"{v.text}**2"]
+                text = clipped(weighted_sum(coefficients, terms), layer.low, layer.high)
+                outputs.append(writer.define(f"n{member}{depth}_{number}", text, [u, v], neurons=1))
+            if layer.readout is not None:
+                used = [*signals, *outputs]
+                total = weighted_sum(layer.readout.tolist(), ["", *(each.text for each in used)])
+                outputs.insert(
+                    0, writer.define(f"p{member}{depth}", clipped(total, *problem.limits), used)
+                )
+            signals = outputs
+            predictions.append(signals[0])
+        return predictions

@@ -1,0 +1,106 @@
+"""After a search: the models on held-out rows, what each input does, and the residuals' order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitmill.arrays import Array
+from fitmill.gmdh.family import Findings
+from fitmill.gmdh.problem import Problem
+from fitmill.gmdh.splits import in_blocks
+from fitmill.search.codec import portable
+from fitmill.search.protocol import Plan, Step, UnitStage, generator
+
+_STRETCH_ROWS = 1024
+_SHUFFLED_VALUES = 8192  # Inputs × rows.
+_FEWEST_SHUFFLED, _MOST_SHUFFLED = 128, 1024
+
+
+@portable
+@dataclass(frozen=True)
+class Verdict:
+    findings: Findings
+    r2: Array  # For each model, on the held-out rows.
+    importance: Array  # (models, input columns)
+    serial_correlation: float
+    r2_last_rows: float | None = None
+
+
+@portable
+@dataclass(frozen=True)
+class Review(UnitStage[Problem]):
+    """Its units are the importance, the serial correlation, then each block of held-out rows."""
+
+    findings: Findings
+
+    def plan(self, problem: Problem) -> Plan:
+        held_out = problem.split.held_out
+        return Plan(2 + len(in_blocks(held_out)), (len(held_out) + _SHUFFLED_VALUES) * 100)
+
+    def evaluate_unit(self, problem: Problem, unit: int) -> Array | float:
+        if unit < 2:
+            return (self._importance, self._serial_correlation)[unit](problem)
+        rows = in_blocks(problem.split.held_out)[unit - 2]
+        errors = self._predictions(problem, self._raw(problem, rows)) - problem.standard_target(
+            rows
+        )
+        weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+        return np.asarray(errors**2 @ weights)
+
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
+        importance, serial, *errors = outputs
+        r2 = np.full(len(importance), np.nan)
+        if len(rows := problem.split.held_out) > 1:
+            target = problem.standard_target(rows)
+            weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+            r2 = 1 - np.sum(errors, axis=0) / (
+                (target - np.average(target, weights=weights)) ** 2 @ weights
+            )
+        return Step(Verdict(self.findings, r2, importance, float(serial)))
+
+    def _used(self, problem: Problem) -> Array:
+        return np.unique(
+            np.concatenate([each.features(problem) for each in self.findings.families])
+        )
+
+    def _raw(self, problem: Problem, rows: Array) -> Array:
+        raw, used = np.empty((len(problem.features), len(rows))), self._used(problem)
+        raw[used] = problem.features.raw(rows, used)
+        return raw
+
+    def _predictions(self, problem: Problem, raw: Array) -> Array:
+        return np.vstack([each.predictions(problem, raw) for each in self.findings.families])
+
+    def _importance(self, problem: Problem) -> Array:
+        """The mean squared change in each prediction when one input is taken from another row."""
+        owners, total = problem.features.owners, len(problem.target)
+        inputs = np.unique(owners[self._used(problem)])
+        count = min(
+            max(min(_SHUFFLED_VALUES // (len(inputs) + 1), total // 5), _FEWEST_SHUFFLED),
+            _MOST_SHUFFLED,
+        )
+        own = self._raw(problem, generator(problem.settings.seed, 1).integers(total, size=count))
+        other = np.roll(own, 1, axis=1)
+        batch = max(1, _SHUFFLED_VALUES // count)
+        swaps = np.append(-1, inputs)  # The first swaps nothing.
+        predicted = []
+        for start in range(0, len(swaps), batch):
+            swapped = owners[:, None] == swaps[start : start + batch]
+            raw = np.where(swapped[:, :, None], other[:, None], own[:, None])
+            predicted.append(self._predictions(problem, raw.reshape(len(raw), -1)))
+        every = np.hstack(predicted).reshape(-1, len(swaps), count)
+        changes = np.zeros((len(every), owners.max() + 1))
+        changes[:, inputs] = ((every[:, 1:] - every[:, :1]) ** 2).mean(axis=2)
+        return changes
+
+    def _serial_correlation(self, problem: Problem) -> float:
+        """Of the chosen model's residuals on neighbouring rows, or zero if it is within chance."""
+        total = len(problem.target)
+        rows = np.arange(min(total, _STRETCH_ROWS)) + max(0, total - _STRETCH_ROWS) // 2
+        predicted = self._predictions(problem, self._raw(problem, rows))[self.findings.chosen]
+        residual = problem.standard_target(rows) - predicted
+        correlation = float(
+            residual[1:] @ residual[:-1] / (residual @ residual + 1e-12 * len(rows))
+        )
+        return correlation if correlation > max(0.15, 3.1 / np.sqrt(len(rows))) else 0.0

@@ -1,0 +1,56 @@
+"""Wang's second speed-up: the best k, by quickselect in each unit and by a heap across them."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from fitmill.arrays import Array
+from fitmill.search.codec import portable
+
+
+@portable
+@dataclass(frozen=True)
+class Ranking:
+    """Candidates, best first, with one row each in `members` and `coefficients`."""
+
+    scores: Array
+    members: Array  # The inputs of a pair, or the terms of a subset.
+    coefficients: Array
+    evaluated: int
+    median: float  # Of all that were evaluated; across units, the median of theirs.
+
+
+def smallest(scores: Array, count: int) -> Array:
+    """The positions of the `count` lowest scores, in order. Ties go to the earliest."""
+    chosen = np.arange(len(scores))
+    if count < len(scores):
+        chosen = np.flatnonzero(scores <= np.partition(scores, count - 1)[count - 1])
+    return chosen[np.argsort(scores[chosen], kind="stable")[:count]]
+
+
+def best_of(scores: Array, members: Array, coefficients: Array, keep: int) -> Ranking:
+    """Rank candidates that run along the last axis of each array."""
+    chosen = smallest(scores, keep)
+    median = float(np.partition(scores, len(scores) // 2)[len(scores) // 2])
+    return Ranking(scores[chosen], members.T[chosen], coefficients.T[chosen], len(scores), median)
+
+
+def merged(rankings: Sequence[Ranking], keep: int) -> Ranking:
+    if len(rankings) == 1:
+        return rankings[0]
+    starts = np.cumsum([0] + [len(each.scores) for each in rankings]).tolist()
+    streams = (
+        zip(each.scores.tolist(), range(start, stop), strict=True)
+        for each, start, stop in zip(rankings, starts, starts[1:], strict=False)
+    )
+    chosen = [position for _, position in islice(heapq.merge(*streams), keep)]
+    return Ranking(
+        np.concatenate([each.scores for each in rankings])[chosen],
+        np.vstack([each.members for each in rankings])[chosen],
+        np.vstack([each.coefficients for each in rankings])[chosen],
+        sum(each.evaluated for each in rankings),
+        float(np.median([each.median for each in rankings])),
+    )

@@ -1,0 +1,124 @@
+"""Which rows are fitted, which check the candidates, and which are held out from both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fitmill.arrays import Array
+from fitmill.errors import InputError
+from fitmill.search.protocol import count_parts, generator
+
+_BLOCK_ROWS = 4096
+_MOST_CHUNKS = 32
+_ENOUGH_SETTINGS = 40  # Distinct inputs, for whole replicates to be held out together.
+_TELLING_COLUMNS = 3
+_HELD_OUT = -1
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows of one fold that are computed together."""
+
+    number: int
+    rows: Array
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Blocks of one fold: the unit of work when rows are shared out."""
+
+    fold: int
+    blocks: list[Block]
+
+
+@dataclass(frozen=True)
+class Split:
+    folds: list[Array]
+    held_out: Array
+
+    @property
+    def searched_rows(self) -> int:
+        return sum(map(len, self.folds))
+
+    @cached_property
+    def chunks(self) -> list[Chunk]:
+        blocks_a_chunk = max(2, self.searched_rows // _BLOCK_ROWS // _MOST_CHUNKS)
+        chunks, number = [], 0
+        for fold, rows in enumerate(self.folds):
+            blocks = [Block(number + index, each) for index, each in enumerate(in_blocks(rows))]
+            number += len(blocks)
+            starts = range(0, len(blocks), blocks_a_chunk)
+            chunks += [Chunk(fold, blocks[start : start + blocks_a_chunk]) for start in starts]
+        return chunks
+
+
+def in_blocks(rows: Array) -> list[Array]:
+    count = count_parts(len(rows), _BLOCK_ROWS)
+    return [
+        rows[len(rows) * index // count : len(rows) * (index + 1) // count]
+        for index in range(count)
+    ]
+
+
+def divide(groups: Array, order: str, shares: Sequence[float], holdout: float, seed: int) -> Split:
+    """Give whole groups to the folds, in about the given shares, and hold out the last.
+
+    `groups` numbers each row's group from zero, in the order that `last` and `interleaved` follow.
+    """
+    sizes = np.bincount(groups)
+    count, parts = len(sizes), len(shares) + (holdout > 0)
+    if count < parts:
+        raise InputError(
+            f"Only {count} distinct rows, times or groups are usable, and the split needs {parts}."
+        )
+    sequence = np.arange(count)
+    if order == "random":
+        generator(seed).shuffle(sequence)
+    elif order == "interleaved":  # Any stretch of this sequence is spread evenly over the groups.
+        sequence = np.argsort(sequence * _GOLDEN % 1)
+    ends = np.cumsum(sizes[sequence])
+    wanted = np.cumsum(shares) * (1 - holdout) * len(groups)
+    cuts = np.searchsorted(ends, wanted[: parts - 1] + 0.5, side="right")
+    least = np.arange(1, parts)  # However uneven the groups, each part gets one.
+    cuts = np.clip(np.maximum.accumulate(cuts - least), 0, count - parts) + least
+    part_of_group = np.empty(count, np.int8)
+    for part, members in enumerate(np.split(sequence, cuts)):
+        part_of_group[members] = part if part < len(shares) else _HELD_OUT
+    part_of_row = part_of_group[groups]
+    folds = [np.flatnonzero(part_of_row == part) for part in range(len(shares))]
+    return Split(folds, np.flatnonzero(part_of_row == _HELD_OUT))
+
+
+def duplicate_groups(columns: Sequence[Array], target: Array, parts: int) -> Array:
+    """Number rows by first appearance, giving one number to those that could leak into each other.
+
+    Those are rows with equal inputs. In a design of few settings, which must all be seen, they
+    are rows equal in the target too.
+    """
+    rows = len(target)
+    key = np.zeros(rows, np.uint64)
+    for index, column in enumerate(columns):
+        key = _mixed(key, column)
+        if index < _TELLING_COLUMNS and np.diff(np.sort(key)).all():
+            return np.arange(rows)
+    groups = _by_first_appearance(key)
+    if groups.max() + 1 < _ENOUGH_SETTINGS:
+        groups = _by_first_appearance(_mixed(key, target))
+    return (
+        groups
+        if groups.max() + 1 >= max(4 * parts, min(_ENOUGH_SETTINGS, rows // 10))
+        else np.arange(rows)
+    )
+
+
+def _mixed(key: Array, column: Array) -> Array:
+    mixed: Array = (key ^ np.add(column, 0.0).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+    return np.asarray(mixed ^ (mixed >> np.uint64(32)))
+
+
+def _by_first_appearance(key: Array) -> Array:
+    _, firsts, inverse = np.unique(key, return_index=True, return_inverse=True)
+    return np.asarray(np.argsort(np.argsort(firsts))[inverse])

@@ -1,0 +1,210 @@
+"""The short polynomial of method `auto`.
+
+Each round multiplies the terms so far by every input, lets the products that best match the
+residual compete, and keeps those that pay for their place. The search is in centred inputs, where
+terms are distinct; the winner is then rewritten about zero if that is shorter.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from fitmill.arrays import Array
+from fitmill.gmdh.criteria import judge
+from fitmill.gmdh.family import Findings
+from fitmill.gmdh.polynomials import Basis, Polynomials, SumTerms, Term, subset_grams
+from fitmill.gmdh.problem import Problem
+from fitmill.gmdh.selection import smallest
+from fitmill.search.codec import portable
+from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitStage
+
+_MOST_ROUNDS, _MOST_DEGREE, _MOST_TERMS = 6, 6, 200
+_NEWCOMERS = 60  # Of the inputs, and as many again of the products.
+_MOST_PARENTS = 400
+_INDEPENDENT = 1e-9
+_EXACT = 1e-13  # The share of the target's variance that sums can't resolve.
+
+
+@portable
+@dataclass(frozen=True)
+class Draft:
+    """The polynomial so far."""
+
+    polynomial: Polynomials
+    cost: float  # Lower is better: see `_select`.
+    rounds: int
+    candidates: int
+
+
+def begin(problem: Problem) -> Stage[Problem]:
+    """Start a search whose result is `Findings`."""
+    constant = Polynomials([1.0], Basis.centred(problem, [()]), np.zeros((1, 1)))
+    return Screen(Draft(constant, math.inf, 0, 0))
+
+
+@portable
+@dataclass(frozen=True)
+class Screen(UnitStage[Problem]):
+    """Match every product of a parent term and an input against the residual."""
+
+    draft: Draft
+
+    def _parents(self, problem: Problem) -> Basis:
+        basis = self.draft.polynomial.basis
+        singles = [(index,) for index in range(min(len(problem.features), _MOST_PARENTS))]
+        return Basis(_ordered([*_divisors(basis.terms), *singles]), basis.origins)
+
+    def plan(self, problem: Problem) -> Plan:
+        products = len(self._parents(problem).terms) * len(problem.features)
+        return Plan(
+            len(problem.split.chunks),
+            problem.split.searched_rows * (products / 4 + 10 * len(problem.features)),
+        )
+
+    def evaluate_unit(self, problem: Problem, unit: int) -> Array:
+        parents, polynomial = self._parents(problem), self.draft.polynomial
+        every = np.arange(len(problem.features))
+        fitted = [parents.terms.index(term) for term in polynomial.basis.terms]
+        total = np.zeros((2, len(parents.terms), len(every)))
+        for block in problem.split.chunks[unit].blocks:
+            raw = problem.features.raw(block.rows, every)
+            terms = parents.values(problem, raw[parents.features])
+            inputs = problem.plain_scaling.apply(raw, every)
+            residual = (
+                problem.standard_target(block.rows) - polynomial.coefficients[-1] @ terms[fitted]
+            )
+            if (roots := problem.root_weights(block.rows)) is not None:
+                terms *= roots
+                residual *= roots
+            total[0] += (terms * residual) @ inputs.T
+            total[1] += np.square(terms, out=terms) @ np.square(inputs, out=inputs).T
+        return total
+
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
+        parents, count = self._parents(problem), len(problem.features)
+        matches, sizes = np.sum(outputs, axis=0)
+        merits = -np.nan_to_num(matches**2 / sizes)
+        merits[[len(term) == _MOST_DEGREE for term in parents.terms]] = 0
+        singles = [(int(index),) for index in smallest(merits[0], _NEWCOMERS)]
+        best = smallest(merits[1:].ravel(), 2 * _NEWCOMERS).tolist()
+        products = dict.fromkeys(
+            tuple(sorted((*parents.terms[1 + each // count], each % count))) for each in best
+        )
+        newcomers = [term for term in products if len(term) <= _MOST_DEGREE][:_NEWCOMERS]
+        held = self.draft.polynomial.basis.terms
+        basis = Basis(_divisors([*held, *singles, *newcomers]), parents.origins)
+        return Step(Selecting(SumTerms(basis), basis, self.draft, merits.size))
+
+
+@portable
+@dataclass(frozen=True)
+class Selecting(Sequel[Problem]):
+    basis: Basis
+    draft: Draft
+    screened: int
+
+    def after(self, problem: Problem, result: Array) -> Step:
+        before = self.draft
+        held = [self.basis.terms.index(term) for term in before.polynomial.basis.terms]
+        polynomial, cost = _select(problem, self.basis, result, held)
+        draft = Draft(polynomial, cost, before.rounds + 1, before.candidates + self.screened)
+        error = polynomial.errors[-1] * problem.scale**2
+        progress = Progress(error, math.nan, self.screened)
+        if cost < before.cost - 1 and draft.rounds < _MOST_ROUNDS:
+            return Step(Screen(draft), progress)
+        natural = Basis.natural(problem, _divisors(polynomial.basis.terms))
+        return Step(Shortening(SumTerms(natural), natural, draft), progress)
+
+
+@portable
+@dataclass(frozen=True)
+class Shortening(Sequel[Problem]):
+    basis: Basis
+    draft: Draft
+
+    def after(self, problem: Problem, result: Array) -> Step:
+        rewritten, cost = _select(problem, self.basis, result, range(len(self.basis.terms)))
+        # The form about zero reads better, so it may have a term more.
+        allowance = 1.5 * _price(problem, (0,))
+        family = rewritten if cost <= self.draft.cost + allowance else self.draft.polynomial
+        return Step(Findings([family], len(family.errors) - 1, self.draft.candidates))
+
+
+def _ordered(terms: Iterable[Term]) -> list[Term]:
+    return sorted(set(terms), key=lambda term: (len(term), term))
+
+
+def _divisors(terms: Iterable[Term]) -> list[Term]:
+    return _ordered(
+        each for term in terms for size in range(len(term) + 1) for each in combinations(term, size)
+    )
+
+
+def _price(problem: Problem, term: Term) -> float:
+    """As in the extended BIC, a term pays for its coefficient and for the rivals it was among."""
+    rivals = math.comb(len(problem.features) + len(term) - 1, len(term))
+    return math.log(problem.split.searched_rows) + 2 * math.log(rivals) + len(term)
+
+
+class _Sweep:
+    """A Gram matrix swept on the chosen terms, which shows what adding or dropping each does."""
+
+    def __init__(self, gram: Array) -> None:
+        self.sizes = np.diag(gram).copy()
+        self.matrix = gram.copy()
+        self.chosen = np.zeros(len(gram) - 1, bool)
+
+    def is_new(self) -> Array:
+        return np.asarray(~self.chosen & (np.diag(self.matrix) > _INDEPENDENT * self.sizes)[:-1])
+
+    def toggled_rss(self) -> Array:
+        change = self.matrix[-1, :-1] ** 2 / np.diag(self.matrix)[:-1]
+        return np.where(self.chosen | self.is_new(), self.matrix[-1, -1] - change, np.inf)
+
+    def toggle(self, index: int) -> None:
+        column, pivot = self.matrix[index].copy(), self.matrix[index, index]
+        self.matrix -= np.outer(column, column / pivot)
+        self.matrix[index] = self.matrix[:, index] = column / abs(pivot)
+        self.matrix[index, index] = -1 / pivot
+        self.chosen[index] ^= True
+
+
+def _select(
+    problem: Problem, basis: Basis, folds: Array, start: Iterable[int]
+) -> tuple[Polynomials, float]:
+    """Add or drop one term at a time while that lowers rows × log(RSS) + the terms' prices."""
+    rows, sweep = problem.split.searched_rows, _Sweep(folds.sum(axis=0))
+    prices = np.array([_price(problem, term) for term in basis.terms])
+    floor = _EXACT * sweep.matrix[0, 0]
+
+    def costs(rss: Array, count: Array, paid: Array) -> Array:
+        crowding = 2 * count * (count + 1) / np.maximum(rows - count - 2, 1e-9)  # As in AICc.
+        return np.asarray(rows * np.log(np.maximum(rss, 0) + floor) + paid + crowding)
+
+    for index in start:
+        if sweep.is_new()[index]:
+            sweep.toggle(index)
+    for _ in range(4 * _MOST_TERMS):
+        count, paid, sign = sweep.chosen.sum(), prices[sweep.chosen].sum(), 1 - 2 * sweep.chosen
+        cost = float(costs(sweep.matrix[-1, -1], count, paid))
+        options = costs(sweep.toggled_rss(), count + sign, paid + sign * prices)
+        options[0], options[count + sign > _MOST_TERMS] = np.inf, np.inf
+        if not options.min() < cost - 1e-6:
+            break
+        sweep.toggle(int(options.argmin()))
+    return _simpler_forms(basis, folds, sweep), cost
+
+
+def _simpler_forms(basis: Basis, folds: Array, sweep: _Sweep) -> Polynomials:
+    """The chosen polynomial, after some that drop its weakest terms, with k-fold errors."""
+    subsets = [np.flatnonzero(sweep.chosen)[1:]]
+    for size in range(len(subsets[0]) - 1, 0, -1):
+        kept = np.flatnonzero(sweep.chosen)[1:]
+        sweep.toggle(int(kept[sweep.toggled_rss()[kept].argmin()]))
+        if size <= 8 or size.bit_count() == 1:
+            subsets.insert(0, np.flatnonzero(sweep.chosen)[1:])
+    errors = [float(judge("kfold", subset_grams(folds, each[:, None]))[0][0]) for each in subsets]
+    return Polynomials.of(basis, folds, subsets, errors)
