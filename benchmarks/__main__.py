@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-SUITES = ("population", "nist", "gmdh_speed")
+SUITES = ("population", "nist", "gmdh_speed", "gmdh_accuracy", "gmdh_scale", "forecast")
 
 for suite in sys.argv[1:] or SUITES:
     if suite not in SUITES:

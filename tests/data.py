@@ -49,3 +49,31 @@ def codes(result):
 
 def values(fit):
     return {name: each.value for name, each in fit.parameters.items()}
+
+
+def uniform_inputs(rows, count, seed=0, low=0.0, high=1.0):
+    values = np.random.default_rng(seed).uniform(low, high, (count, rows))
+    return {f"x{index + 1}": each for index, each in enumerate(values)}
+
+
+def friedman(rows, count, seed=0):
+    data = uniform_inputs(rows, count, seed)
+    x1, x2, x3, x4, x5, *_ = data.values()
+    noise = np.random.default_rng(seed + 1).normal(size=rows)
+    return data | {
+        "y": 10 * np.sin(np.pi * x1 * x2) + 20 * (x3 - 0.5) ** 2 + 10 * x4 + 5 * x5 + noise
+    }
+
+
+def seasonal(rows, seed=0):
+    time = np.arange(rows)
+    return (
+        50
+        + 0.2 * time
+        + 5 * np.sin(time * np.pi / 6)
+        + np.random.default_rng(seed).normal(0, 0.3, rows)
+    )
+
+
+def r2(predicted, actual):
+    return 1 - np.mean((predicted - actual) ** 2) / np.var(actual)

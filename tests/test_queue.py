@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 import fitmill
-from fitmill import FitJob
-from tests.data import DECAY, decay, write_csv
+from fitmill import DiscoverJob, FitJob
+from tests.data import DECAY, decay, friedman, write_csv
 from tests.servers import FITMILL, eventually
 
 LONG = {"method": "es", "generations": 6}
@@ -57,3 +57,18 @@ def test_a_killed_workers_run_is_finished_by_another(client, start_workers, monk
     start_workers(1)
     assert client.wait(run, timeout=60).result == fitmill.fit(data, PEAKED, **options)
     assert [row["step"] for row in client.history(run)] == list(range(31))
+
+
+@pytest.mark.parametrize(
+    ("rows", "inputs", "options"),
+    [(400_000, 60, {"method": "mia", "layers": 3}), (2_000, 1_000, {"layers": 2})],
+    ids=["tall", "wide"],
+)
+def test_two_workers_share_a_discovery_and_give_the_local_bits(
+    client, start_workers, rows, inputs, options
+):
+    start_workers(2)
+    data = friedman(rows, inputs)
+    run = client.wait(client.submit(data, DiscoverJob(target="y", **options)), timeout=120)
+    assert run.result == fitmill.discover(data, "y", **options)
+    assert [each.shards > 0 for each in run.workers] == [True, True]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fitmill import FitJob
+from fitmill import DiscoverJob, FitJob, ForecastJob
 from fitmill.drivers.local import run_task
 from fitmill.drivers.numerics import steady_numerics
 from fitmill.drivers.packing import shards
@@ -11,12 +11,26 @@ from fitmill.kinds import prepare
 from fitmill.search.codec import decode, encode
 from fitmill.search.protocol import Stage
 from fitmill.tables.sources import as_table
-from tests.data import DECAY, decay
+from tests.data import DECAY, decay, friedman, seasonal
 
 CASES = {
     "auto": (FitJob(formula=DECAY), decay()),
     "auto, long": (FitJob(formula="y = a*exp(-k*x) + b/(x + c)", weights="1 + x"), decay(150_000)),
     "es": (FitJob(formula=DECAY, method="es", generations=8), decay(5_000)),
+    "discover": (DiscoverJob(target="y", layers=6), friedman(9_000, 24)),
+    "discover, in order": (
+        DiscoverJob(target="y"),
+        decay(300) | {"y": np.cumsum(decay(300, noise=9)["y"])},
+    ),
+    "mia": (DiscoverJob(target="y", method="mia", layers=4), friedman(60_000, 7)),
+    "mia, wide": (DiscoverJob(target="y", method="mia", layers=2), friedman(200, 300)),
+    "ria": (
+        DiscoverJob(target="y", method="ria", criterion="kfold", weights="x1"),
+        friedman(900, 7),
+    ),
+    "combi": (DiscoverJob(target="y", method="combi"), friedman(500, 14)),
+    "multi": (DiscoverJob(target="y", method="multi", degree=2), friedman(500, 14)),
+    "forecast": (ForecastJob(target="y", horizon=5), {"y": seasonal(90)}),
 }
 
 

@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fitmill.api import discover as discover
     from fitmill.api import fit as fit
+    from fitmill.api import forecast as forecast
     from fitmill.client import Client as Client
     from fitmill.discovery.result import Model as Model
     from fitmill.errors import FitmillError as FitmillError
     from fitmill.errors import InputError as InputError
     from fitmill.errors import RunError as RunError
     from fitmill.fitting.result import Fit as Fit
+    from fitmill.forecasting.result import Forecast as Forecast
     from fitmill.jobs import DiscoverJob as DiscoverJob
     from fitmill.jobs import FitJob as FitJob
+    from fitmill.jobs import ForecastJob as ForecastJob
     from fitmill.tables.sources import read as read
 
 __version__ = "0.1.0"
@@ -25,11 +28,14 @@ _HOMES = {
     "Fit": "fitting.result",
     "FitJob": "jobs",
     "FitmillError": "errors",
+    "Forecast": "forecasting.result",
+    "ForecastJob": "jobs",
     "InputError": "errors",
     "Model": "discovery.result",
     "RunError": "errors",
     "discover": "api",
     "fit": "api",
+    "forecast": "api",
     "read": "tables.sources",
 }
 

@@ -1,5 +1,6 @@
 """What a user can ask for. Each option is declared here once, for Python and the command line."""
 
+import csv
 import math
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +17,17 @@ from pydantic import (
 from fitmill.errors import InputError, suggestion
 
 Limit = Annotated[float, Field(allow_inf_nan=True)] | None
+
+
+def split_names(text: str) -> list[str]:
+    """Read A,B as two names. One that holds a comma goes in backticks."""
+    return [name.strip() for name in next(csv.reader([text], quotechar="`", skipinitialspace=True))]
+
+
+Names = Annotated[
+    list[str],
+    BeforeValidator(lambda names: split_names(names) if isinstance(names, str) else names),
+]
 
 
 class Options(BaseModel):
@@ -71,7 +83,7 @@ class FitOptions(JobOptions):
     )
     sigma: str | None = Field(None, description="Each row's standard deviation, as an expression.")
     weights: str | None = Field(None, description="Each row's relative weight, as an expression.")
-    param: list[str] = Field([], description="Fit this name, even if a column has it.")
+    param: Names = Field([], description="Fit this name, even if a column has it.")
 
 
 class FitJob(FitOptions, StrategyOptions):
@@ -80,11 +92,6 @@ class FitJob(FitOptions, StrategyOptions):
     bounds: dict[str, tuple[Limit, Limit]] = {}
     start: dict[str, float] = {}
     fix: dict[str, float] = {}
-
-    @field_validator("param", mode="before")
-    @classmethod
-    def _one_or_many(cls, names: Any) -> Any:
-        return [names] if isinstance(names, str) else names
 
     @field_validator("bounds")
     @classmethod
@@ -126,11 +133,6 @@ def interval(pair: tuple[Limit, Limit]) -> tuple[float, float]:
     return -math.inf if low is None else low, math.inf if high is None else high
 
 
-def _names(value: Any) -> Any:
-    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
-
-
-Names = Annotated[list[str], BeforeValidator(_names)]
 Criterion = Literal[
     "regularity",
     "symmetric_regularity",
@@ -195,4 +197,17 @@ class DiscoverJob(DiscoverOptions):
         return self
 
 
-Job = FitJob | DiscoverJob
+class ForecastOptions(JobOptions):
+    target: str = Field(description="The column to forecast.")
+    horizon: int = Field(ge=1, le=10_000, description="How many steps ahead.")
+    time: str | None = Field(None, description="The column of evenly spaced dates or numbers.")
+    season: int | None = Field(
+        None, ge=1, description="Steps in a season, if not to be detected; 1 for none."
+    )
+
+
+class ForecastJob(ForecastOptions):
+    kind: Literal["forecast"] = "forecast"
+
+
+Job = FitJob | DiscoverJob | ForecastJob

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, Protocol
 
-from fitmill.jobs import DiscoverJob, FitJob, Job
+from fitmill.jobs import DiscoverJob, FitJob, ForecastJob, Job
 from fitmill.results import Result
 from fitmill.search.protocol import Stage
 from fitmill.tables.table import Table
@@ -40,6 +40,9 @@ _KINDS = {
     "fit": _Kind(FitJob, "fitmill.fitting.task:FitTask", "fitmill.fitting.result:Fit"),
     "discover": _Kind(
         DiscoverJob, "fitmill.discovery.task:DiscoverTask", "fitmill.discovery.result:Model"
+    ),
+    "forecast": _Kind(
+        ForecastJob, "fitmill.forecasting.task:ForecastTask", "fitmill.forecasting.result:Forecast"
     ),
 }
 

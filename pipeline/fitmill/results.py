@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from fitmill.errors import InputError
 from fitmill.tables.table import Table
 
 
@@ -38,6 +39,12 @@ class Result(Record):
     def score(self) -> float | None:
         """The figure that lists of runs show."""
         raise NotImplementedError
+
+    def pick(self, number: int | None) -> "Result":
+        """The same result with another of its models chosen."""
+        if number is not None:
+            raise InputError("Only discover has a table of models to --pick from.")
+        return self
 
     def predictions(self, table: Table) -> dict[str, list[Any]]:
         """The columns that `fitmill predict` adds to a table."""

@@ -19,6 +19,18 @@ def date_origins(table: Table, names: Iterable[str]) -> dict[str, str]:
     return {name: date_text(float(np.nanmin(table[name].values))) for name in dates}
 
 
+def rising_date(table: Table, kept: Array) -> str | None:
+    """The first date column that runs one way down the table, through enough dates to split by."""
+    for name in table.header:
+        if name and table.is_readable(name) and table[name].kind == "date":
+            dates = table[name].values[kept]
+            steps = np.diff(dates[~np.isnan(dates)])
+            is_ordered = (steps >= 0).all() or (steps <= 0).all()
+            if is_ordered and len(steps) >= len(dates) / 2 and np.count_nonzero(steps) >= 2:
+                return name
+    return None
+
+
 def matched_by_name(table: Table, names: list[str]) -> Table:
     """A model's inputs, found in new data and spelt as the model spells them."""
     found = [find_column(name, table.header, "which the model needs") for name in names]

@@ -20,6 +20,8 @@ app = App(
 )
 _COMMANDS = {
     "fit": ("searches:fit", "Estimate a formula's parameters, with no starting values."),
+    "discover": ("searches:discover", "Find an equation for a column, by GMDH."),
+    "forecast": ("searches:forecast", "Continue a time series."),
     "predict": ("predict:predict", "Apply a run's model to new rows."),
     "runs": ("runs:app", "Look at stored runs."),
     "worker": ("cluster:worker", "Serve the queue until stopped."),

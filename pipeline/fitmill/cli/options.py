@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from fitmill.errors import InputError
-from fitmill.jobs import ReadOptions
+from fitmill.jobs import ReadOptions, split_names
 
 
 def flags(group: str) -> Parameter:
@@ -20,6 +20,7 @@ File = Annotated[
 ]
 RunReference = Annotated[str, Parameter(help="A run's id, the start of it, or its name.")]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print strict JSON.")]
+Pick = Annotated[int | None, Parameter(help="Use this row of discover's table of models.")]
 Reading = Annotated[ReadOptions | None, flags("Reading the file")]
 
 
@@ -41,6 +42,10 @@ Running = Annotated[RunOptions | None, flags("Running")]
 def given(*groups: Any) -> dict[str, Any]:
     """Merge groups of options. A group of which no flag was given is None."""
     return {name: value for group in groups if group for name, value in group}
+
+
+def names(texts: Iterable[str] | None) -> list[str]:
+    return [name for text in texts or () for name in split_names(text)]
 
 
 def pairs(flag: str, texts: Iterable[str] | None, form: str = "NAME=VALUE") -> dict[str, str]:

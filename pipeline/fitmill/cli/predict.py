@@ -3,12 +3,18 @@
 import sys
 
 import fitmill
-from fitmill.cli.options import AsJson, File, Reading, RunReference, given
+from fitmill.cli.options import AsJson, File, Pick, Reading, RunReference, given
 from fitmill.errors import InputError
 
 
 def predict(
-    run: RunReference, file: File, /, *, reading: Reading = None, json: AsJson = False
+    run: RunReference,
+    file: File,
+    /,
+    *,
+    pick: Pick = None,
+    reading: Reading = None,
+    json: AsJson = False,
 ) -> None:
     from fitmill.cli.output import print_json
     from fitmill.report.spreadsheet import joined, write_csv
@@ -18,7 +24,7 @@ def predict(
     if stored.result is None:
         raise InputError(f"Run {stored.id} has no model: its status is {stored.status}.")
     table = fitmill.read(file, **given(reading))
-    columns = joined(table, stored.result.predictions(table))
+    columns = joined(table, stored.result.pick(pick).predictions(table))
     if json:
         print_json(
             [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

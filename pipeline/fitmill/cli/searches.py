@@ -4,9 +4,29 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from fitmill.cli.options import File, Reading, Running, RunOptions, bounds, flags, given, pairs
+from fitmill.cli.options import (
+    File,
+    Reading,
+    Running,
+    RunOptions,
+    bounds,
+    flags,
+    given,
+    names,
+    pairs,
+)
 from fitmill.errors import InputError
-from fitmill.jobs import FitJob, FitOptions, Job, ReadOptions, StrategyOptions
+from fitmill.jobs import (
+    DiscoverJob,
+    DiscoverOptions,
+    FitJob,
+    FitOptions,
+    ForecastJob,
+    ForecastOptions,
+    Job,
+    ReadOptions,
+    StrategyOptions,
+)
 
 
 def _repeatable(summary: str) -> Parameter:
@@ -36,6 +56,36 @@ def fit(
     return _launch(
         FitJob(formula=formula, **named | given(options, strategy)), file, reading, running
     )
+
+
+def discover(
+    file: File,
+    /,
+    *,
+    options: Annotated[DiscoverOptions, flags("The search")],
+    inputs: Annotated[
+        list[str] | None,
+        Parameter(help="The inputs, as A,B; by default, all that suit.", group="The search"),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, Parameter(help="Columns not to use, as A,B.", group="The search")
+    ] = None,
+    reading: Reading = None,
+    running: Running = None,
+) -> int:
+    job = DiscoverJob(inputs=names(inputs), exclude=names(exclude), **given(options))
+    return _launch(job, file, reading, running)
+
+
+def forecast(
+    file: File,
+    /,
+    *,
+    options: Annotated[ForecastOptions, flags("The forecast")],
+    reading: Reading = None,
+    running: Running = None,
+) -> int:
+    return _launch(ForecastJob(**given(options)), file, reading, running)
 
 
 def _launch(job: Job, file: str, reading: ReadOptions | None, running: RunOptions | None) -> int:

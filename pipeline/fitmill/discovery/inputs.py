@@ -48,21 +48,6 @@ def _is_counter(name: str, column: Column) -> bool:
     return not (values % 1).any() and len(np.unique(values)) == len(values)
 
 
-def rising_date(table: Table, kept: Array) -> str | None:
-    """The first date column that runs one way down the table."""
-    for name in table.header:
-        if name and table.is_readable(name) and table[name].kind == "date":
-            dates = table[name].values[kept]
-            steps = np.diff(present := dates[~np.isnan(dates)])
-            if (
-                len(present) > len(dates) / 2
-                and ((steps >= 0).all() or (steps <= 0).all())
-                and np.count_nonzero(steps) >= 9
-            ):
-                return name
-    return None
-
-
 @dataclass
 class Encoding:
     """Inputs as features, with what `predict` must know of them later."""

@@ -60,18 +60,16 @@ class Model(Result):
     def score(self) -> float | None:
         return self.r2
 
-    def pick(self, number: int) -> "Model":
+    def pick(self, number: int | None) -> "Model":
         """The same result with another of `models` as its equation."""
+        if number is None or number == self.chosen:
+            return self
         if not 0 <= number < len(self.models):
             raise InputError(
                 f"There is no model {number}; they run from 0 to {len(self.models) - 1}."
             )
         fields = chosen_fields(self.target, self.definitions, self.models, number)
-        return (
-            self
-            if number == self.chosen
-            else self.model_copy(update=fields | {"r2_last_rows": None})
-        )
+        return self.model_copy(update=fields | {"r2_last_rows": None})
 
     def predict(self, data: Any) -> Array:
         """The equation's value for each row of `data`, or NaN where an input is missing."""

@@ -109,7 +109,7 @@ def _input_notices(problem: Problem, target: str, encoding: Encoding) -> Iterato
 def _leaking(problem: Problem) -> Array:
     sample, target = problem.features.sample, problem.target[problem.features.sample_rows]
     strength = _correlations(sample, target)
-    for index in np.flatnonzero((strength > 0.5) & (strength < _LEAKING_LINE)):
+    for index in np.flatnonzero((strength > 0.7) & (strength < _LEAKING_LINE)):
         if _correlations(_ranks(sample[index])[None], _ranks(target))[0] > _LEAKING_ORDER:
             strength[index] = 1
     return np.flatnonzero(strength >= _LEAKING_LINE)

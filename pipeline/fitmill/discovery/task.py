@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.discovery.inputs import encode, rising_date, screen
+from fitmill.discovery.inputs import encode, screen
 from fitmill.discovery.result import Model
 from fitmill.discovery.summary import summarise
 from fitmill.errors import InputError, listed
@@ -13,13 +13,13 @@ from fitmill.formula.binding import column_names, find_column
 from fitmill.gmdh import search, subsets
 from fitmill.gmdh.problem import Problem, Settings
 from fitmill.gmdh.review import Verdict
-from fitmill.gmdh.splits import divide, duplicate_groups
+from fitmill.gmdh.splits import block_length, divide, duplicate_groups
 from fitmill.jobs import DiscoverJob
-from fitmill.rows import Selection
+from fitmill.rows import Selection, rising_date
 from fitmill.search.protocol import Stage
 from fitmill.tables.table import Table
 
-_FEWEST_ROWS = 8
+FEWEST_ROWS = 8
 _NEURON_TERMS = {"linear": 3, "product": 4, "quadratic": 6}
 _DEFAULT_LAYERS = {"auto": 40, "mia": 20, "ria": 20, "multi": 100, "combi": subsets.MOST_TERMS}
 _TRAINING_SHARE = 2 / 3
@@ -38,7 +38,7 @@ class DiscoverTask:
         self.split_by = self._split_column()
         names, left_out = self._inputs()
         selection.require_present([*names, *filter(None, [self.split_by])])
-        selection.require_rows(_FEWEST_ROWS, "discover")
+        selection.require_rows(FEWEST_ROWS, "discover")
         features, self.encoding = encode(table, names, selection.kept)
         self.encoding.left_out = left_out | self.encoding.left_out
         target = target[selection.kept]
@@ -56,6 +56,7 @@ class DiscoverTask:
             shares=self._shares(),
             holdout=job.holdout,
             seed=job.seed,
+            block_rows=block_length(job.method, len(features)),
         )
         may_flatter = self.order != "last" and not job.group and job.holdout > 0
         last_rows = partial(split, "last") if may_flatter else None

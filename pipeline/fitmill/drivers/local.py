@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
-from fitmill.drivers.numerics import steady_numerics
+from fitmill.drivers.numerics import steady_numerics, tune_thread
 from fitmill.drivers.packing import Pace, shards
 from fitmill.errors import InputError
 from fitmill.kinds import Task
@@ -18,13 +18,13 @@ _LONGEST_SHARD = 0.25  # Seconds. Keeps threads evenly loaded, and Ctrl-C prompt
 
 
 class Evaluator:
-    """Evaluates whole rounds, sharing those that are worth it among threads."""
+    """Evaluates whole rounds, sharing the long ones among threads. Needs `steady_numerics`."""
 
     def __init__(self, threads: int | None, pace: Pace) -> None:
         if threads is not None and threads < 1:
             raise InputError(f"threads must be at least 1, not {threads}.")
         self._threads, self._pace = threads or usable_cores(), pace
-        self._pool = ThreadPoolExecutor(self._threads)
+        self._pool = ThreadPoolExecutor(self._threads, initializer=tune_thread)
 
     def __enter__(self) -> Self:
         return self
@@ -47,8 +47,7 @@ class Evaluator:
 
 def timed_shard(stage: Stage[Any], problem: Any, units: range) -> tuple[Sequence[Any], float]:
     started = time.perf_counter()
-    with steady_numerics():
-        return stage.evaluate(problem, units), time.perf_counter() - started
+    return stage.evaluate(problem, units), time.perf_counter() - started
 
 
 def run_task(task: Task, threads: int | None) -> Result:

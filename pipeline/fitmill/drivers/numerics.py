@@ -9,6 +9,10 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+# NumPy copies broadcast operands whose rows are shorter than its buffer, which at the default size
+# makes (candidates, 1) × (candidates, rows) up to four times slower.
+_BUFFER_VALUES = 128
+
 _lock = threading.Lock()
 _holders: list[Any] = []  # The first is the limit that is in force.
 
@@ -22,12 +26,18 @@ def steady_numerics() -> Iterator[None]:
     with _lock:
         _holders.append(None if _holders else _controller().limit(limits=1, user_api="blas"))
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate():  # Leaving it restores the buffer size too.
+            tune_thread()
             yield
     finally:
         with _lock:
             if limit := _holders.pop():
                 limit.restore_original_limits()
+
+
+def tune_thread() -> None:
+    np.seterr(all="ignore")
+    np.setbufsize(_BUFFER_VALUES)
 
 
 @cache

@@ -52,49 +52,46 @@ class Moments:
 def moments(left: Array, right: Array | None, target: Array, roots: Array | None) -> Moments:
     """Sum over a block's rows. `right` is None for pairs within `left`; `roots` are of weights."""
     u = _Powers(left, target, roots)
-    v = u if right is None else _Powers(right, target, roots, with_target=False)
-    rows, columns = len(left), len(v.first)
-    low = u.low @ v.low.T  # NumPy halves the work when the two are one array.
-    high = u.high @ v.first.T
-    core = low[2:, 2:]
+    v = u if right is None else _Powers(right, target, roots)
+    rows, columns = len(u.first), len(v.first)
+    # Unlike @, np.dot lets other threads run even when its result is small. It also halves the
+    # work when its two factors are one array.
+    low = np.dot(u.low, v.low.T)
     pair = np.empty((7, rows, columns))
-    pair[0], pair[1] = core[:rows, :columns], core[rows:, :columns]
-    pair[2], pair[3] = core[:rows, columns:], core[rows:, columns:]
-    pair[4], pair[6] = high[:rows], high[rows:]
-    pair[5] = pair[4].T if right is None else u.first @ v.high.T
+    pair[:4] = (
+        low[2:, 2:].reshape(2, rows, 2, columns).transpose(2, 0, 1, 3).reshape(4, rows, columns)
+    )
+    pair[4] = np.dot(spare := u.second * left, v.first.T)
     own = np.empty((9, rows))
-    own[[0, 1, 4, 5]] = low[2:, :2].T.reshape(4, rows)
-    own[2:4] = pair[[1, 3]].diagonal(0, 1, 2) if right is None else u.third_and_fourth()
-    own[6:] = low[[0, 0, 1], [0, 1, 1], None]
+    own[0:2], own[4:6] = low[2:, :2].T.reshape(2, 2, rows)
+    own[6], own[7], own[8] = low[0, 0], low[0, 1], low[1, 1]
     if right is None:
+        # Shifted to be positive, the target can be split between u and v, for that same saving.
+        least = target.min()
+        np.multiply(u.first, np.sqrt(target - least), out=spare)
+        pair[5], pair[6] = pair[4].T, np.dot(spare, spare.T) + least * pair[0]
+        own[2], own[3] = pair[1].diagonal(), pair[3].diagonal()
         return Moments(pair, own, own[:6])
+    pair[5] = np.dot(u.first, (v.second * right).T)
+    pair[6] = np.dot(np.multiply(u.first, target, out=spare), v.first.T)
     other = np.empty((6, columns))
-    other[[0, 1, 4, 5]] = low[:2, 2:].reshape(4, columns)
-    other[2:4] = v.third_and_fourth()
+    other[0:2], other[4:6] = low[:2, 2:].reshape(2, 2, columns)
+    own[2:4], other[2:4] = u.third_and_fourth(), v.third_and_fourth()
     return Moments(pair, own, other)
 
 
 class _Powers:
-    """`low` is [1, y, z, z²] and `high` is [z³, yz], each times the root of the weight."""
+    """`low` is [1, y, z, z²], each times the root of the weight."""
 
-    def __init__(
-        self, z: Array, target: Array, roots: Array | None, with_target: bool = True
-    ) -> None:
-        count, rows = z.shape
-        self.low, self.high = (
-            np.empty((2 + 2 * count, rows)),
-            np.empty(((1 + with_target) * count, rows)),
-        )
-        self.first, self.second = self.low[2 : 2 + count], self.low[2 + count :]
+    def __init__(self, z: Array, target: Array, roots: Array | None) -> None:
+        self.low = np.empty((2 + 2 * len(z), len(target)))
+        self.first, self.second = self.low[2 : 2 + len(z)], self.low[2 + len(z) :]
         if roots is None:
             self.low[0], self.low[1], self.first[:] = 1, target, z
         else:
             self.low[0], self.low[1] = roots, roots * target
             np.multiply(z, roots, out=self.first)
         np.multiply(self.first, z, out=self.second)
-        np.multiply(self.second, z, out=self.high[:count])
-        if with_target:
-            np.multiply(self.first, target, out=self.high[count:])
 
     def third_and_fourth(self) -> tuple[Array, Array]:
         return np.vecdot(self.first, self.second), np.vecdot(self.second, self.second)

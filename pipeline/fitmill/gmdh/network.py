@@ -30,13 +30,14 @@ class Layer:
     readout: Array | None = None
 
     def outputs(self, input_count: int, inputs: Inputs, signals: Array) -> Array:
-        u, v = (pooled(side, input_count, inputs, signals) for side in self.pairs.T)
+        both = pooled(self.pairs.T.ravel(), input_count, inputs, signals)
+        u, v = both[: len(self.pairs)], both[len(self.pairs) :]
         constant, of_u, of_v, of_uv, of_uu, of_vv = self.coefficients.T[:, :, None]
         total, part = u * of_uu, v * of_uv
         total += part
         total += of_u
         total *= u
-        np.multiply(v, of_vv, out=part)
+        part = np.multiply(v, of_vv, out=u)
         part += of_v
         part *= v
         total += part
@@ -52,11 +53,12 @@ class Layer:
 
 
 def pooled(which: Array, input_count: int, inputs: Inputs, signals: Array) -> Array:
-    is_signal = which >= input_count
-    if is_signal.all():
-        return np.asarray(signals[which - input_count])
-    if not is_signal.any():
+    positions = which.tolist()
+    if min(positions) >= input_count:
+        return signals.take(which - input_count, axis=0)
+    if max(positions) < input_count:
         return inputs(which)
+    is_signal = which >= input_count
     values = np.empty((len(which), signals.shape[1]))
     values[is_signal], values[~is_signal] = (
         signals[which[is_signal] - input_count],

@@ -1,6 +1,7 @@
 """Networks as a family of models: one for each depth."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,9 +21,13 @@ class Networks(Family):
     members: list[Network]
     depths: list[int]
 
+    @cached_property
+    def _read(self) -> Array:
+        pairs = [layer.pairs for each in self.members for layer in each.layers]
+        return np.flatnonzero(np.bincount(np.concatenate(pairs, axis=None)))
+
     def features(self, problem: Problem) -> Array:
-        read = np.unique(np.vstack([layer.pairs for each in self.members for layer in each.layers]))
-        return np.asarray(read[read < len(problem.features)])
+        return np.asarray(self._read[self._read < len(problem.features)])
 
     def predictions(self, problem: Problem, raw: Array) -> Array:
         used = self.features(problem)

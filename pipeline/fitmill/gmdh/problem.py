@@ -42,7 +42,10 @@ class Features:
     def raw(self, rows: Array, which: Sequence[int] | Array) -> Array:
         values = np.empty((len(which), len(rows)))
         for row, index in zip(values, which, strict=True):
-            row[:] = self.columns[index].take(rows)
+            if (column := self.columns[index]).dtype == row.dtype:
+                column.take(rows, out=row, mode="clip")  # The default mode makes a copy first.
+            else:
+                row[:] = column.take(rows)
         return values
 
     @cached_property
@@ -161,6 +164,10 @@ class Problem:
         return float(self._searched_target.std()) or 1.0
 
     @cached_property
+    def _standardised_target(self) -> Array:
+        return (self.target - self.centre) / self.scale
+
+    @cached_property
     def limits(self) -> tuple[float, float]:
         """The standardised target's range."""
         ends = self._searched_target.min(), self._searched_target.max()
@@ -173,10 +180,9 @@ class Problem:
 
     def inputs(self, block: Block, which: Array) -> Array:
         """A block's inputs, as networks see them."""
-        if (
-            self.settings.method == "mia"
-            or 8 * len(self.features) * len(self.target) > _LEAST_CACHE_BYTES / 2
-        ):
+        # In mia, inputs don't re-enter, so they aren't worth much room.
+        room = _LEAST_CACHE_BYTES / (1024 if self.settings.method == "mia" else 2)
+        if 8 * len(self.features) * len(self.target) > room:
             return self.scaling.apply(self.features.raw(block.rows, which), which)
         every = np.arange(len(self.features))
         return np.asarray(
@@ -190,7 +196,7 @@ class Problem:
         return partial(self.inputs, block)
 
     def standard_target(self, rows: Array) -> Array:
-        return (self.target.take(rows) - self.centre) / self.scale
+        return self._standardised_target.take(rows)
 
     def root_weights(self, rows: Array) -> Array | None:
         return None if self.weights is None else np.sqrt(self.weights.take(rows))
@@ -199,4 +205,4 @@ class Problem:
         """The weighted products of columns with one another. Overwrites `columns`."""
         if (roots := self.root_weights(rows)) is not None:
             columns *= roots
-        return columns @ columns.T
+        return np.asarray(np.dot(columns, columns.T))

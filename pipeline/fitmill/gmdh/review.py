@@ -8,7 +8,6 @@ import numpy as np
 from fitmill.arrays import Array
 from fitmill.gmdh.family import Findings
 from fitmill.gmdh.problem import Problem
-from fitmill.gmdh.splits import in_blocks
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage, generator
 
@@ -36,12 +35,15 @@ class Review(UnitStage[Problem]):
 
     def plan(self, problem: Problem) -> Plan:
         held_out = problem.split.held_out
-        return Plan(2 + len(in_blocks(held_out)), (len(held_out) + _SHUFFLED_VALUES) * 100)
+        return Plan(
+            2 + len(problem.split.in_blocks(held_out)),
+            (len(held_out) + min(len(problem.target), _SHUFFLED_VALUES)) * 600,
+        )
 
     def evaluate_unit(self, problem: Problem, unit: int) -> Array | float:
         if unit < 2:
             return (self._importance, self._serial_correlation)[unit](problem)
-        rows = in_blocks(problem.split.held_out)[unit - 2]
+        rows = problem.split.in_blocks(problem.split.held_out)[unit - 2]
         errors = self._predictions(problem, self._raw(problem, rows)) - problem.standard_target(
             rows
         )
@@ -60,8 +62,15 @@ class Review(UnitStage[Problem]):
         return Step(Verdict(self.findings, r2, importance, float(serial)))
 
     def _used(self, problem: Problem) -> Array:
-        return np.unique(
-            np.concatenate([each.features(problem) for each in self.findings.families])
+        return np.array(
+            sorted(
+                {
+                    index
+                    for each in self.findings.families
+                    for index in each.features(problem).tolist()
+                }
+            ),
+            int,
         )
 
     def _raw(self, problem: Problem, rows: Array) -> Array:
@@ -75,7 +84,7 @@ class Review(UnitStage[Problem]):
     def _importance(self, problem: Problem) -> Array:
         """The mean squared change in each prediction when one input is taken from another row."""
         owners, total = problem.features.owners, len(problem.target)
-        inputs = np.unique(owners[self._used(problem)])
+        inputs = np.flatnonzero(np.bincount(owners[self._used(problem)]))
         count = min(
             max(min(_SHUFFLED_VALUES // (len(inputs) + 1), total // 5), _FEWEST_SHUFFLED),
             _MOST_SHUFFLED,

@@ -14,22 +14,27 @@ DEPENDENT = 1e-11
 def solve(gram: Array) -> Array:
     """Solve the normal equations. Returns (terms, candidates), with zero for dependent terms."""
     size, count = len(gram) - 1, gram.shape[-1]
-    system = gram[:size].copy()
+    scales = gram.diagonal()[:, :size].T
+    scales = 1 / np.sqrt(np.where(scales > 0, scales, np.inf), order="C")
+    system = np.multiply(gram[:size], scales[:, None], order="C")
+    system[:, :size] *= scales
     diagonal = system.reshape(-1, count)[:: size + 2]
-    # Pivots are compared relative to each term's own size, and a taken term is given no weight.
-    weight = 1 / np.where(diagonal > 0, diagonal, np.inf)
+    pending = np.sign(scales)  # Zero for a term that is taken, or is empty.
     solved = np.zeros((size, count), bool)
     update, everyone = np.empty_like(system), np.arange(count)
+    across = np.arange((size + 1) * count).reshape(size + 1, count)
+    down = (size + 1) * count * np.arange(size)[:, None] + everyone
     for step in range(size):
-        # On a Gram matrix the full pivot lies on the diagonal. At first, all are level.
-        merit = diagonal * weight if step else np.sign(weight)
-        pivot = merit.argmax(axis=0)
-        usable = merit[pivot, everyone] > DEPENDENT
-        row = system[pivot, :, everyone].T
-        column = system[:, pivot, everyone]
-        row = row * (1 / np.where(usable, column[pivot, everyone], np.inf))
-        column[pivot, everyone] -= 1  # So that the update leaves the pivot's row normalised.
+        # On a Gram matrix the full pivot lies on the diagonal. Scaling has made it level at first.
+        merit = diagonal * pending if step else pending
+        offset = merit.argmax(axis=0) * count
+        pivot = offset + everyone
+        usable = merit.take(pivot) > DEPENDENT
+        row, column = system.take(across + offset * (size + 1)), system.take(down + offset)
+        pivots = column.take(pivot)
+        row *= 1 / np.where(usable, pivots, np.inf)
+        column.put(pivot, pivots - 1)  # So that the update leaves the pivot's row normalised.
         system -= np.multiply(column[:, None], row, out=update)
-        weight[pivot, everyone] = 0
-        solved[pivot, everyone] |= usable
-    return np.where(solved, system[:, size], 0)
+        pending.put(pivot, 0)
+        solved.put(pivot[usable], True)
+    return np.where(solved, system[:, size] * scales, 0)

@@ -10,7 +10,6 @@ from fitmill.arrays import Array
 from fitmill.errors import InputError
 from fitmill.search.protocol import count_parts, generator
 
-_BLOCK_ROWS = 4096
 _MOST_CHUNKS = 32
 _ENOUGH_SETTINGS = 40  # Distinct inputs, for whole replicates to be held out together.
 _TELLING_COLUMNS = 3
@@ -38,6 +37,7 @@ class Chunk:
 class Split:
     folds: list[Array]
     held_out: Array
+    block_rows: int
 
     @property
     def searched_rows(self) -> int:
@@ -45,25 +45,33 @@ class Split:
 
     @cached_property
     def chunks(self) -> list[Chunk]:
-        blocks_a_chunk = max(2, self.searched_rows // _BLOCK_ROWS // _MOST_CHUNKS)
+        blocks_a_chunk = max(1, self.searched_rows // self.block_rows // _MOST_CHUNKS)
         chunks, number = [], 0
         for fold, rows in enumerate(self.folds):
-            blocks = [Block(number + index, each) for index, each in enumerate(in_blocks(rows))]
+            blocks = [
+                Block(number + index, each) for index, each in enumerate(self.in_blocks(rows))
+            ]
             number += len(blocks)
             starts = range(0, len(blocks), blocks_a_chunk)
             chunks += [Chunk(fold, blocks[start : start + blocks_a_chunk]) for start in starts]
         return chunks
 
+    def in_blocks(self, rows: Array) -> list[Array]:
+        count = count_parts(len(rows), self.block_rows)
+        return [
+            rows[len(rows) * each // count : len(rows) * (each + 1) // count]
+            for each in range(count)
+        ]
 
-def in_blocks(rows: Array) -> list[Array]:
-    count = count_parts(len(rows), _BLOCK_ROWS)
-    return [
-        rows[len(rows) * index // count : len(rows) * (index + 1) // count]
-        for index in range(count)
-    ]
+
+def block_length(method: str, features: int) -> int:
+    """Blocks fit the cache, except that mia's narrow layers need long ones to occupy a thread."""
+    return min(max(800_000 // features, 4096), 16_384) if method == "mia" else 4096
 
 
-def divide(groups: Array, order: str, shares: Sequence[float], holdout: float, seed: int) -> Split:
+def divide(
+    groups: Array, order: str, shares: Sequence[float], holdout: float, seed: int, block_rows: int
+) -> Split:
     """Give whole groups to the folds, in about the given shares, and hold out the last.
 
     `groups` numbers each row's group from zero, in the order that `last` and `interleaved` follow.
@@ -89,7 +97,7 @@ def divide(groups: Array, order: str, shares: Sequence[float], holdout: float, s
         part_of_group[members] = part if part < len(shares) else _HELD_OUT
     part_of_row = part_of_group[groups]
     folds = [np.flatnonzero(part_of_row == part) for part in range(len(shares))]
-    return Split(folds, np.flatnonzero(part_of_row == _HELD_OUT))
+    return Split(folds, np.flatnonzero(part_of_row == _HELD_OUT), block_rows)
 
 
 def duplicate_groups(columns: Sequence[Array], target: Array, parts: int) -> Array:

@@ -18,14 +18,13 @@ from fitmill.gmdh.family import Findings
 from fitmill.gmdh.polynomials import Basis, Polynomials, SumTerms, Term, subset_grams
 from fitmill.gmdh.problem import Problem
 from fitmill.gmdh.selection import smallest
+from fitmill.gmdh.sweep import Sweep
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitStage
 
 _MOST_ROUNDS, _MOST_DEGREE, _MOST_TERMS = 6, 6, 200
 _NEWCOMERS = 60  # Of the inputs, and as many again of the products.
 _MOST_PARENTS = 400
-_INDEPENDENT = 1e-9
-_EXACT = 1e-13  # The share of the target's variance that sums can't resolve.
 
 
 @portable
@@ -34,7 +33,7 @@ class Draft:
     """The polynomial so far."""
 
     polynomial: Polynomials
-    cost: float  # Lower is better: see `_select`.
+    cost: float  # Lower is better: see `Sweep.select`.
     rounds: int
     candidates: int
 
@@ -149,56 +148,17 @@ def _price(problem: Problem, term: Term) -> float:
     return math.log(problem.split.searched_rows) + 2 * math.log(rivals) + len(term)
 
 
-class _Sweep:
-    """A Gram matrix swept on the chosen terms, which shows what adding or dropping each does."""
-
-    def __init__(self, gram: Array) -> None:
-        self.sizes = np.diag(gram).copy()
-        self.matrix = gram.copy()
-        self.chosen = np.zeros(len(gram) - 1, bool)
-
-    def is_new(self) -> Array:
-        return np.asarray(~self.chosen & (np.diag(self.matrix) > _INDEPENDENT * self.sizes)[:-1])
-
-    def toggled_rss(self) -> Array:
-        change = self.matrix[-1, :-1] ** 2 / np.diag(self.matrix)[:-1]
-        return np.where(self.chosen | self.is_new(), self.matrix[-1, -1] - change, np.inf)
-
-    def toggle(self, index: int) -> None:
-        column, pivot = self.matrix[index].copy(), self.matrix[index, index]
-        self.matrix -= np.outer(column, column / pivot)
-        self.matrix[index] = self.matrix[:, index] = column / abs(pivot)
-        self.matrix[index, index] = -1 / pivot
-        self.chosen[index] ^= True
-
-
 def _select(
     problem: Problem, basis: Basis, folds: Array, start: Iterable[int]
 ) -> tuple[Polynomials, float]:
-    """Add or drop one term at a time while that lowers rows × log(RSS) + the terms' prices."""
-    rows, sweep = problem.split.searched_rows, _Sweep(folds.sum(axis=0))
-    prices = np.array([_price(problem, term) for term in basis.terms])
-    floor = _EXACT * sweep.matrix[0, 0]
-
-    def costs(rss: Array, count: Array, paid: Array) -> Array:
-        crowding = 2 * count * (count + 1) / np.maximum(rows - count - 2, 1e-9)  # As in AICc.
-        return np.asarray(rows * np.log(np.maximum(rss, 0) + floor) + paid + crowding)
-
-    for index in start:
-        if sweep.is_new()[index]:
-            sweep.toggle(index)
-    for _ in range(4 * _MOST_TERMS):
-        count, paid, sign = sweep.chosen.sum(), prices[sweep.chosen].sum(), 1 - 2 * sweep.chosen
-        cost = float(costs(sweep.matrix[-1, -1], count, paid))
-        options = costs(sweep.toggled_rss(), count + sign, paid + sign * prices)
-        options[0], options[count + sign > _MOST_TERMS] = np.inf, np.inf
-        if not options.min() < cost - 1e-6:
-            break
-        sweep.toggle(int(options.argmin()))
+    sweep = Sweep(folds.sum(axis=0))
+    sweep.include(start)
+    prices = np.array([0, *(_price(problem, term) for term in basis.terms[1:])])
+    cost = sweep.select(problem.split.searched_rows, prices, _MOST_TERMS)
     return _simpler_forms(basis, folds, sweep), cost
 
 
-def _simpler_forms(basis: Basis, folds: Array, sweep: _Sweep) -> Polynomials:
+def _simpler_forms(basis: Basis, folds: Array, sweep: Sweep) -> Polynomials:
     """The chosen polynomial, after some that drop its weakest terms, with k-fold errors."""
     subsets = [np.flatnonzero(sweep.chosen)[1:]]
     for size in range(len(subsets[0]) - 1, 0, -1):

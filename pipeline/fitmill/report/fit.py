@@ -4,19 +4,13 @@ import math
 from itertools import combinations
 
 from fitmill.fitting.result import Fit, Parameter
-from fitmill.report.plain import aligned, figure, paragraphs
+from fitmill.report.plain import aligned, figure, paragraphs, verdict
 
 _NOTABLE_CORRELATION = 0.9
 _MOST_CORRELATIONS = 6
 
 
 def describe_fit(fit: Fit) -> str:
-    codes = dict.fromkeys(notice.code for notice in fit.warnings)
-    verdict = (
-        f"Fitted, but see the warnings: {', '.join(codes)}."
-        if codes
-        else "Fitted, with no warnings."
-    )
     origins = (
         f"  where {name} is days since {origin}" for name, origin in fit.date_origins.items()
     )
@@ -32,7 +26,7 @@ def describe_fit(fit: Fit) -> str:
         *_correlations(fit),
     ]
     return paragraphs(
-        verdict,
+        verdict("Fitted", fit),
         "\n".join([f"  {fit.response} = {fit.expression}", *origins]),
         aligned([header, *estimates], "<>><"),
         aligned(statistics, "<<"),

@@ -2,6 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fitmill.results import Result
 
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -26,6 +30,12 @@ def aligned(rows: Sequence[Sequence[str]], sides: str) -> str:
         for row in rows
     )
     return "\n".join(line.rstrip() for line in lines)
+
+
+def verdict(outcome: str, result: "Result") -> str:
+    if codes := dict.fromkeys(notice.code for notice in result.warnings):
+        return f"{outcome}, but see the warnings: {', '.join(codes)}."
+    return f"{outcome}, with no warnings."
 
 
 def paragraphs(*parts: str) -> str:

@@ -1,0 +1,42 @@
+"""The result of forecast."""
+
+from typing import Any
+
+from fitmill.errors import InputError
+from fitmill.results import Record, Result
+from fitmill.tables.table import Table
+
+
+class Component(Record):
+    form: str
+    terms: list[str]
+    weight: float
+
+
+class BacktestSummary(Record):
+    """Mean absolute errors over the last third of the series, made only from what came before."""
+
+    origins: int
+    error: float
+    naive_error: float
+    ratio: float | None
+
+
+class Forecast(Result):
+    target: str
+    time: str | None
+    times: list[str | float | None]
+    values: list[float]
+    lower: list[float]  # With `upper`, a 95% interval.
+    upper: list[float]
+    season: int
+    rows: int
+    models: list[Component]
+    backtest: BacktestSummary
+
+    @property
+    def score(self) -> float | None:
+        return self.backtest.ratio
+
+    def predictions(self, table: Table) -> dict[str, list[Any]]:
+        raise InputError("A forecast has no model for other rows. Forecast the new file instead.")

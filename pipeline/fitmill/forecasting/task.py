@@ -1,0 +1,154 @@
+"""A forecast job joined with its table."""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from fitmill.arrays import Array
+from fitmill.errors import InputError
+from fitmill.forecasting.clock import Clock, read_clock, season_in
+from fitmill.forecasting.result import BacktestSummary, Component, Forecast
+from fitmill.formula.binding import find_column
+from fitmill.gmdh.backtest import Backtest, Combination, Problem
+from fitmill.jobs import ForecastJob
+from fitmill.results import Notice
+from fitmill.rows import Selection, rising_date
+from fitmill.search.protocol import Stage
+from fitmill.tables.table import Column, Table
+
+_FEWEST_VALUES = 10
+_MOST_VALUES, _MOST_SEASONS = 20_000, 20  # Whichever reaches further back.
+_FEWEST_ERRORS = 6  # For a step's interval to be measured rather than extended.
+
+
+class ForecastTask:
+    def __init__(self, job: ForecastJob, table: Table) -> None:
+        self.job, self.table = job, table
+        self.selection = selection = Selection(table, job.where)
+        self.target = find_column(job.target, table.header, "in --target")
+        self.time = (
+            find_column(job.time, table.header, "in --time")
+            if job.time
+            else rising_date(table, selection.kept)
+        )
+        self.notices: list[Notice] = []
+        self.rows = self._ordered_rows()
+        self.clock = self._clock()
+        series = table.numbers(self.target)[self.rows]
+        season = job.season or self.clock.season or season_in(series[-_MOST_VALUES:])
+        if len(series) < 2 * season:
+            if job.season:
+                raise InputError(
+                    f"A season of {season} needs at least {2 * season} values, and there are "
+                    f"{len(series)}."
+                )
+            season = 1
+        self.problem = Problem(
+            series[-max(_MOST_VALUES, _MOST_SEASONS * season) :], season, job.horizon
+        )
+
+    @property
+    def columns(self) -> list[str]:
+        return self.selection.columns
+
+    def _ordered_rows(self) -> Array:
+        """The rows from the first value to the last. Dropping one between would shift all lags."""
+        selection, values = self.selection, self.table.numbers(self.target)
+        rows = np.flatnonzero(selection.kept)
+        if self.time:
+            times = self.table.numbers(self.time)
+            selection.refuse(
+                np.isnan(times) & ~np.isnan(values), f"The time '{self.time}' is missing"
+            )
+            rows = rows[np.argsort(times[rows], kind="stable")]
+        selection.require_present([self.target, *filter(None, [self.time])])
+        selection.require_rows(_FEWEST_VALUES, "a forecast")
+        present = np.flatnonzero(selection.kept[rows])
+        rows = rows[present[0] : present[-1] + 1]
+        if len(rows) > len(present):
+            gap = self.table.place(rows[selection.kept[rows].argmin()])
+            raise InputError(
+                f"'{self.target}' has a gap on {gap}. Fill it, or start after it with --where."
+            )
+        return rows
+
+    def _clock(self) -> Clock:
+        if self.time:
+            times = Column(self.table[self.time].kind, self.table[self.time].values[self.rows])
+            try:
+                return read_clock(
+                    self.time, times, self.job.horizon, lambda row: self.table.place(self.rows[row])
+                )
+            except InputError:
+                if self.job.time:
+                    raise
+                message = (
+                    f"The dates in '{self.time}' have gaps or repeats, and the rows were taken as "
+                    "evenly spaced. To see where, give --time."
+                )
+                self.notices.append(Notice(code="uneven_times", message=message))
+        return Clock([float(len(self.rows) + 1 + step) for step in range(self.job.horizon)], None)
+
+    def begin(self) -> Stage[Problem]:
+        return Backtest()
+
+    def conclude(self, outcome: Combination) -> Forecast:
+        problem = self.problem
+        error, naive = (
+            float(np.nanmean(np.abs(each - problem.actual)))
+            for each in (outcome.forecasts, problem.naive)
+        )
+        if error > naive > 0:
+            message = (
+                f"In the backtest, repeating the last {problem.season} value(s) did better. "
+                "Check --season, and don't rely on the forecast's shape."
+            )
+            self.notices.append(Notice(code="no_skill", message=message))
+        used = np.argsort(-outcome.weights, kind="stable")[: np.count_nonzero(outcome.weights)]
+        lower, upper = _interval(problem, outcome)
+        return Forecast(
+            target=self.target,
+            time=self.time,
+            times=self.clock.future,
+            values=outcome.forecasts[-1].tolist(),
+            lower=lower.tolist(),
+            upper=upper.tolist(),
+            season=problem.season,
+            rows=len(problem.series),
+            models=[
+                Component(
+                    form=str(problem.forms[each]),
+                    terms=outcome.terms[each],
+                    weight=outcome.weights[each],
+                )
+                for each in used
+            ],
+            backtest=BacktestSummary(
+                origins=len(problem.origins) - 1,
+                error=error,
+                naive_error=naive,
+                ratio=error / naive if naive else None,
+            ),
+            warnings=[*self.notices, *self.selection.notices],
+        )
+
+
+def _interval(problem: Problem, outcome: Combination) -> tuple[Array, Array]:
+    """From the backtest's errors at each step, relative ones if the best forms are of logs."""
+    logged = sum(
+        weight
+        for form, weight in zip(problem.forms, outcome.weights, strict=True)
+        if form.scale == "log"
+    )
+    relative = logged > 0.5 and outcome.forecasts.min() > 0
+    forecasts, actual = (
+        np.log(each) if relative else each for each in (outcome.forecasts, problem.actual)
+    )
+    squares, steps = (forecasts - actual) ** 2, np.arange(1, problem.horizon + 1)
+    counts = np.isfinite(squares).sum(axis=0)
+    # Errors far ahead overlap, so fewer of them are independent.
+    independent = np.minimum(counts, 2 * (problem.origins[-1] - problem.origins[0]) / steps)
+    measured = np.minimum(steps, max(1, int(np.sum(independent >= _FEWEST_ERRORS)))) - 1
+    deviation = np.maximum.accumulate(np.sqrt(np.nansum(squares, axis=0) / counts)[measured])
+    reach = stdtrit(independent[measured], 0.975) * deviation * np.sqrt(steps / (measured + 1))
+    lower, upper = forecasts[-1] - reach, forecasts[-1] + reach
+    return (np.exp(lower), np.exp(upper)) if relative else (lower, upper)

@@ -1,0 +1,64 @@
+"""Stepwise regression on a Gram matrix whose last row is the target's."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from fitmill.arrays import Array
+
+_INDEPENDENT = 1e-9
+_EXACT = 1e-13  # The share of a unit variance that sums can't resolve.
+
+
+class Sweep:
+    """A Gram matrix swept on the chosen terms, which shows what adding or dropping each does."""
+
+    def __init__(self, gram: Array) -> None:
+        self.sizes = np.diag(gram).copy()
+        self.matrix = gram.copy()
+        self.chosen = np.zeros(len(gram) - 1, bool)
+
+    def is_new(self) -> Array:
+        return np.asarray(~self.chosen & (np.diag(self.matrix) > _INDEPENDENT * self.sizes)[:-1])
+
+    def toggled_rss(self) -> Array:
+        change = self.matrix[-1, :-1] ** 2 / np.diag(self.matrix)[:-1]
+        return np.where(self.chosen | self.is_new(), self.matrix[-1, -1] - change, np.inf)
+
+    def toggle(self, index: int) -> None:
+        column, pivot = self.matrix[index].copy(), self.matrix[index, index]
+        self.matrix -= np.outer(column, column / pivot)
+        self.matrix[index] = self.matrix[:, index] = column / abs(pivot)
+        self.matrix[index, index] = -1 / pivot
+        self.chosen[index] ^= True
+
+    def include(self, terms: Iterable[int]) -> None:
+        for index in terms:
+            if self.is_new()[index]:
+                self.toggle(index)
+
+    def coefficients(self) -> Array:
+        return np.where(self.chosen, self.matrix[-1, :-1], 0)
+
+    def select(self, rows: int, prices: Array, most: int) -> float:
+        """Add or drop a term at a time while the cost falls, and return the cost.
+
+        That is rows × log(RSS) plus the terms' prices. A term that is free is never dropped.
+        The first term must be the constant.
+        """
+
+        def costs(rss: Array, count: Array, paid: Array) -> Array:
+            crowding = 2 * count * (count + 1) / np.maximum(rows - count - 2, 1e-9)  # As in AICc.
+            return np.asarray(
+                rows * np.log(np.maximum(rss, 0) + _EXACT * self.sizes[0]) + paid + crowding
+            )
+
+        for _ in range(4 * most):
+            count, paid, sign = self.chosen.sum(), prices[self.chosen].sum(), 1 - 2 * self.chosen
+            cost = float(costs(self.matrix[-1, -1], count, paid))
+            options = costs(self.toggled_rss(), count + sign, paid + sign * prices)
+            options[(prices == 0) | (count + sign > most)] = np.inf
+            if not options.min() < cost - 1e-6:
+                break
+            self.toggle(int(options.argmin()))
+        return cost

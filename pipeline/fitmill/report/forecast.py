@@ -1,0 +1,41 @@
+"""A forecast at a glance."""
+
+from fitmill.forecasting.result import Forecast
+from fitmill.report.plain import aligned, figure, paragraphs, verdict
+
+
+def describe_forecast(forecast: Forecast) -> str:
+    steps = [
+        (
+            time if isinstance(time, str) else figure(time, 10),
+            figure(value),
+            f"{figure(low)} to {figure(high)}",
+        )
+        for time, value, low, high in zip(
+            forecast.times, forecast.values, forecast.lower, forecast.upper, strict=True
+        )
+    ]
+    models = [
+        (f"{each.weight:.0%}", f"{each.form}: {'; '.join(each.terms) or 'no lags'}")
+        for each in forecast.models
+    ]
+    return paragraphs(
+        verdict(f"Forecast {len(steps)} step(s)", forecast),
+        aligned([(forecast.time or "step", forecast.target, "95% interval"), *steps], "<><"),
+        aligned(statistics(forecast), "<<"),
+        aligned([("weight", "model"), *models], "><"),
+    )
+
+
+def statistics(forecast: Forecast) -> list[tuple[str, str]]:
+    test = forecast.backtest
+    return [
+        ("values", f"{forecast.rows:,}"),
+        ("season", str(forecast.season) if forecast.season > 1 else "none"),
+        ("backtest", f"mean absolute error {figure(test.error, 4)}, from {test.origins} origins"),
+        (
+            "",
+            f"{figure(test.ratio, 3)} of the seasonal naive forecast's "
+            f"{figure(test.naive_error, 4)}",
+        ),
+    ]

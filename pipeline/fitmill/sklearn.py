@@ -1,0 +1,63 @@
+"""GMDH as a scikit-learn regressor. Needs the extra `sklearn`."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fitmill.api import discover
+from fitmill.arrays import Array
+from fitmill.discovery.task import FEWEST_ROWS
+
+
+class GMDHRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """The parameters are those of `fitmill.discover`, but by default no rows are held out,
+    since scikit-learn users score on their own. `model_` is the result, and `equation_` its text.
+    """
+
+    def __init__(
+        self,
+        method: str = "auto",
+        keep: int | None = None,
+        layers: int | None = None,
+        neuron: str = "quadratic",
+        degree: int = 1,
+        criterion: str = "regularity",
+        folds: int = 5,
+        split: str = "random",
+        holdout: float = 0.0,
+        random_state: Any = 0,
+        threads: int | None = None,
+    ) -> None:
+        self.method, self.keep, self.layers, self.neuron = method, keep, layers, neuron
+        self.degree, self.criterion, self.folds, self.split = degree, criterion, folds, split
+        self.holdout, self.random_state, self.threads = holdout, random_state, threads
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(
+            self, X, y, y_numeric=True, dtype=float, ensure_min_samples=FEWEST_ROWS
+        )
+        options = self.get_params()
+        seed = options.pop("random_state")
+        seed = seed if isinstance(seed, int) else check_random_state(seed).randint(2**31)
+        inputs, target = self._columns(X), "y"
+        while target in inputs:
+            target += "_"
+        self.model_ = discover(
+            inputs | {target: y}, target, inputs=list(inputs), seed=seed, **options
+        )
+        self.equation_ = self.model_.equation
+        self.feature_importances_ = np.array(
+            [self.model_.importance.get(name, 0.0) for name in inputs]
+        )
+        return self
+
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self.model_.predict(self._columns(validate_data(self, X, dtype=float, reset=False)))
+
+    def _columns(self, X: Array) -> dict[str, Array]:
+        names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(X.shape[1])])
+        return dict(zip(names, X.T, strict=True))
