@@ -110,7 +110,7 @@ def test_criteria_agree_with_their_definitions(criterion):
 @given(SEEDS, st.sampled_from(["random", "interleaved", "last"]), st.integers(3, 60))
 def test_a_split_keeps_groups_whole_and_leaves_no_part_empty(seed, order, count):
     groups = np.repeat(np.arange(count), np.random.default_rng(seed).geometric(0.1, count) ** 2)
-    split = divide(groups, order, [2 / 3, 1 / 3], 0.2, seed, 4096)
+    split = divide(groups, order, [2 / 3, 1 / 3], 0.2, seed)
     parts = [set(groups[rows]) for rows in (*split.folds, split.held_out)]
     assert all(parts)
     assert sum(map(len, parts)) == count

@@ -30,13 +30,16 @@ def screen(table: Table, names: list[str], kept: Array) -> tuple[list[str], dict
 
 
 def _objection(name: str, column: Column, kept: Array) -> str | None:
-    missing = 0 if column.is_complete else int(np.isnan(column.values[kept]).sum())
-    if missing > kept.sum() / 2:
+    if not column.is_complete and np.isnan(column.values[kept]).mean() > 0.5:
         return "mostly empty"
     if column.kind == "date":
         return "a date"
     if column.kind == "text" and not column.complaint:
-        return "near-unique text" if len(column.labels) > (len(kept) - missing) / 2 else None
+        return (
+            "near-unique text"
+            if len(column.labels) > np.isfinite(column.values).sum() / 2
+            else None
+        )
     return _COUNTER if column.is_complete and _is_counter(name, column) else None
 
 

@@ -13,7 +13,7 @@ from fitmill.formula.binding import column_names, find_column
 from fitmill.gmdh import search, subsets
 from fitmill.gmdh.problem import Problem, Settings
 from fitmill.gmdh.review import Verdict
-from fitmill.gmdh.splits import block_length, divide, duplicate_groups
+from fitmill.gmdh.splits import divide, duplicate_groups
 from fitmill.jobs import DiscoverJob
 from fitmill.rows import Selection, rising_date
 from fitmill.search.protocol import Stage
@@ -56,7 +56,6 @@ class DiscoverTask:
             shares=self._shares(),
             holdout=job.holdout,
             seed=job.seed,
-            block_rows=block_length(job.method, len(features)),
         )
         may_flatter = self.order != "last" and not job.group and job.holdout > 0
         last_rows = partial(split, "last") if may_flatter else None

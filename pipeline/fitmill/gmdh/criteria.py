@@ -19,7 +19,8 @@ def form(gram: Array, left: Array, right: Array) -> Array:
 
 def misfit(gram: Array, coefficients: Array) -> Array:
     """The sum of squared errors, plus what rounding may hide, so that luck can't win."""
-    residual = np.vstack([coefficients, np.full(coefficients.shape[1], -1.0)])
+    residual = np.full(gram.shape[1:], -1.0)
+    residual[:-1] = coefficients
     doubt = np.einsum("iic,ic->c", gram, residual * residual)
     return np.asarray(form(gram, residual, residual) + _ROUNDING * doubt)
 

@@ -44,9 +44,10 @@ class Moments:
 
     def gram(self, left: Array, right: Array, terms: int) -> Array:
         """The Gram array of the pairs (left[c], right[c]), for neurons of so many terms."""
-        sums = np.concatenate([self.pair[:, left, right], self.left[:, left], self.right[:, right]])
+        pair = self.pair.reshape(len(self.pair), -1).take(left * self.pair.shape[2] + right, axis=1)
+        sums = np.concatenate([pair, self.left.take(left, axis=1), self.right.take(right, axis=1)])
         used = [*range(terms), -1]
-        return np.asarray(sums[_PATTERN if terms == 6 else _PATTERN[np.ix_(used, used)]])
+        return sums.take(_PATTERN if terms == 6 else _PATTERN[np.ix_(used, used)], axis=0)
 
 
 def moments(left: Array, right: Array | None, target: Array, roots: Array | None) -> Moments:

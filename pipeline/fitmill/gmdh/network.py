@@ -33,14 +33,17 @@ class Layer:
         both = pooled(self.pairs.T.ravel(), input_count, inputs, signals)
         u, v = both[: len(self.pairs)], both[len(self.pairs) :]
         constant, of_u, of_v, of_uv, of_uu, of_vv = self.coefficients.T[:, :, None]
-        total, part = u * of_uu, v * of_uv
-        total += part
+        # In place, and with few arrays alive at once, so that they stay in the cache.
+        total = u * of_uu
         total += of_u
         total *= u
-        part = np.multiply(v, of_vv, out=u)
-        part += of_v
-        part *= v
-        total += part
+        u *= of_uv
+        u += of_v
+        u *= v
+        total += u
+        v *= v
+        v *= of_vv
+        total += v
         total += constant
         return np.asarray(total.clip(self.low, self.high, out=total))
 

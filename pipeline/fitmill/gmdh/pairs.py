@@ -83,7 +83,8 @@ class Contest:
         for block in chunk.blocks:
             signals = self.network.signals(problem, block)
             inputs = problem.reader(block)
-            left = pooled(tile.left, count, inputs, signals)
+            is_all_signals = len(tile.left) == len(signals) and tile.left[0] == count
+            left = signals if is_all_signals else pooled(tile.left, count, inputs, signals)
             right = None if tile.right is None else pooled(tile.right, count, inputs, signals)
             target = problem.standard_target(block.rows)
             if self.network.checked_on is not None and len(signals):

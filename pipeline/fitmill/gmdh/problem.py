@@ -185,12 +185,10 @@ class Problem:
         if 8 * len(self.features) * len(self.target) > room:
             return self.scaling.apply(self.features.raw(block.rows, which), which)
         every = np.arange(len(self.features))
-        return np.asarray(
-            self.cache.remembered(
-                ("inputs", block.number),
-                lambda: self.scaling.apply(self.features.raw(block.rows, every), every),
-            )[which]
-        )
+        return self.cache.remembered(
+            ("inputs", block.number),
+            lambda: self.scaling.apply(self.features.raw(block.rows, every), every),
+        ).take(which, axis=0)
 
     def reader(self, block: Block) -> Callable[[Array], Array]:
         return partial(self.inputs, block)

@@ -8,10 +8,11 @@ import numpy as np
 from fitmill.arrays import Array
 from fitmill.gmdh.family import Findings
 from fitmill.gmdh.problem import Problem
+from fitmill.gmdh.splits import in_blocks
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage, generator
 
-_STRETCH_ROWS = 1024
+_STRETCH_ROWS = 600
 _SHUFFLED_VALUES = 8192  # Inputs × rows.
 _FEWEST_SHUFFLED, _MOST_SHUFFLED = 128, 1024
 
@@ -36,14 +37,14 @@ class Review(UnitStage[Problem]):
     def plan(self, problem: Problem) -> Plan:
         held_out = problem.split.held_out
         return Plan(
-            2 + len(problem.split.in_blocks(held_out)),
+            2 + len(in_blocks(held_out)),
             (len(held_out) + min(len(problem.target), _SHUFFLED_VALUES)) * 600,
         )
 
     def evaluate_unit(self, problem: Problem, unit: int) -> Array | float:
         if unit < 2:
             return (self._importance, self._serial_correlation)[unit](problem)
-        rows = problem.split.in_blocks(problem.split.held_out)[unit - 2]
+        rows = in_blocks(problem.split.held_out)[unit - 2]
         errors = self._predictions(problem, self._raw(problem, rows)) - problem.standard_target(
             rows
         )
@@ -86,7 +87,7 @@ class Review(UnitStage[Problem]):
         owners, total = problem.features.owners, len(problem.target)
         inputs = np.flatnonzero(np.bincount(owners[self._used(problem)]))
         count = min(
-            max(min(_SHUFFLED_VALUES // (len(inputs) + 1), total // 5), _FEWEST_SHUFFLED),
+            max(min(_SHUFFLED_VALUES // (len(inputs) + 1), total // 8), _FEWEST_SHUFFLED),
             _MOST_SHUFFLED,
         )
         own = self._raw(problem, generator(problem.settings.seed, 1).integers(total, size=count))

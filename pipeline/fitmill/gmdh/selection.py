@@ -33,8 +33,8 @@ def smallest(scores: Array, count: int) -> Array:
 
 def best_of(scores: Array, members: Array, coefficients: Array, keep: int) -> Ranking:
     """Rank candidates that run along the last axis of each array."""
-    chosen = smallest(scores, keep)
-    median = float(np.partition(scores, len(scores) // 2)[len(scores) // 2])
+    chosen, middle = smallest(scores, keep), len(scores) // 2
+    median = float(np.partition(scores, middle)[middle])
     return Ranking(scores[chosen], members.T[chosen], coefficients.T[chosen], len(scores), median)
 
 

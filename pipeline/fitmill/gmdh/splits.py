@@ -10,10 +10,11 @@ from fitmill.arrays import Array
 from fitmill.errors import InputError
 from fitmill.search.protocol import count_parts, generator
 
+_BLOCK_ROWS = 4608
 _MOST_CHUNKS = 32
 _ENOUGH_SETTINGS = 40  # Distinct inputs, for whole replicates to be held out together.
 _TELLING_COLUMNS = 3
-_HELD_OUT = -1
+_MANY_GROUPS = 20_000
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -37,7 +38,6 @@ class Chunk:
 class Split:
     folds: list[Array]
     held_out: Array
-    block_rows: int
 
     @property
     def searched_rows(self) -> int:
@@ -45,33 +45,24 @@ class Split:
 
     @cached_property
     def chunks(self) -> list[Chunk]:
-        blocks_a_chunk = max(1, self.searched_rows // self.block_rows // _MOST_CHUNKS)
+        blocks_a_chunk = max(1, self.searched_rows // _BLOCK_ROWS // _MOST_CHUNKS)
         chunks, number = [], 0
         for fold, rows in enumerate(self.folds):
-            blocks = [
-                Block(number + index, each) for index, each in enumerate(self.in_blocks(rows))
-            ]
+            blocks = [Block(number + index, each) for index, each in enumerate(in_blocks(rows))]
             number += len(blocks)
             starts = range(0, len(blocks), blocks_a_chunk)
             chunks += [Chunk(fold, blocks[start : start + blocks_a_chunk]) for start in starts]
         return chunks
 
-    def in_blocks(self, rows: Array) -> list[Array]:
-        count = count_parts(len(rows), self.block_rows)
-        return [
-            rows[len(rows) * each // count : len(rows) * (each + 1) // count]
-            for each in range(count)
-        ]
+
+def in_blocks(rows: Array) -> list[Array]:
+    count = count_parts(len(rows), _BLOCK_ROWS)
+    return [
+        rows[len(rows) * each // count : len(rows) * (each + 1) // count] for each in range(count)
+    ]
 
 
-def block_length(method: str, features: int) -> int:
-    """Blocks fit the cache, except that mia's narrow layers need long ones to occupy a thread."""
-    return min(max(800_000 // features, 4096), 16_384) if method == "mia" else 4096
-
-
-def divide(
-    groups: Array, order: str, shares: Sequence[float], holdout: float, seed: int, block_rows: int
-) -> Split:
+def divide(groups: Array, order: str, shares: Sequence[float], holdout: float, seed: int) -> Split:
     """Give whole groups to the folds, in about the given shares, and hold out the last.
 
     `groups` numbers each row's group from zero, in the order that `last` and `interleaved` follow.
@@ -82,22 +73,34 @@ def divide(
         raise InputError(
             f"Only {count} distinct rows, times or groups are usable, and the split needs {parts}."
         )
-    sequence = np.arange(count)
-    if order == "random":
-        generator(seed).shuffle(sequence)
-    elif order == "interleaved":  # Any stretch of this sequence is spread evenly over the groups.
-        sequence = np.argsort(sequence * _GOLDEN % 1)
-    ends = np.cumsum(sizes[sequence])
-    wanted = np.cumsum(shares) * (1 - holdout) * len(groups)
-    cuts = np.searchsorted(ends, wanted[: parts - 1] + 0.5, side="right")
-    least = np.arange(1, parts)  # However uneven the groups, each part gets one.
-    cuts = np.clip(np.maximum.accumulate(cuts - least), 0, count - parts) + least
-    part_of_group = np.empty(count, np.int8)
-    for part, members in enumerate(np.split(sequence, cuts)):
-        part_of_group[members] = part if part < len(shares) else _HELD_OUT
+    boundaries = (np.cumsum(shares) * (1 - holdout))[: parts - 1]
+    if order == "random" and count > _MANY_GROUPS:  # Shuffling so many would thrash the cache.
+        lots = generator(seed).random(count, np.float32)
+        part_of_group = np.array([lots >= each for each in boundaries]).sum(axis=0, dtype=np.int8)
+    else:
+        part_of_group = _dealt(sizes, _sequence(count, order, seed), boundaries)
     part_of_row = part_of_group[groups]
-    folds = [np.flatnonzero(part_of_row == part) for part in range(len(shares))]
-    return Split(folds, np.flatnonzero(part_of_row == _HELD_OUT), block_rows)
+    *folds, held_out = (np.flatnonzero(part_of_row == part) for part in range(len(shares) + 1))
+    return Split(folds, held_out)
+
+
+def _sequence(count: int, order: str, seed: int) -> Array:
+    if order == "random":
+        return generator(seed).permutation(count)
+    if order == "interleaved":  # Any stretch of this sequence is spread evenly over the groups.
+        return np.argsort(np.arange(count) * _GOLDEN % 1)
+    return np.arange(count)
+
+
+def _dealt(sizes: Array, sequence: Array, boundaries: Array) -> Array:
+    """Cut a sequence of groups at shares of their rows. However uneven, each part gets one."""
+    ends = np.cumsum(sizes[sequence])
+    cuts = np.searchsorted(ends, boundaries * ends[-1] + 0.5, side="right")
+    least = np.arange(1, len(cuts) + 1)
+    cuts = np.clip(np.maximum.accumulate(cuts - least), 0, len(sizes) - len(cuts) - 1) + least
+    parts = np.empty(len(sizes), np.int8)
+    parts[sequence] = np.searchsorted(cuts, np.arange(len(sizes)), side="right")
+    return parts
 
 
 def duplicate_groups(columns: Sequence[Array], target: Array, parts: int) -> Array:

@@ -14,7 +14,7 @@ from fitmill.arrays import Array
 from fitmill.errors import InputError
 
 DAY = 86_400.0
-_COPY_VALUES = 100_000
+_COPY_ROWS = 4096
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -102,15 +102,11 @@ class Table:
         """
         scattered = [name for name in names if not self[name].values.flags.contiguous]
         sources = [self[name].values for name in scattered]
-        copies, step = (
-            np.empty((len(sources), self.rows)),
-            max(512, _COPY_VALUES // (len(sources) + 1)),
-        )
-        for start in range(0, self.rows if sources else 0, step):
-            np.stack(
-                [each[start : start + step] for each in sources],
-                out=copies[:, start : start + step],
-            )
+        copies = np.empty((len(sources), self.rows))
+        for start in range(0, self.rows if sources else 0, _COPY_ROWS):
+            block = slice(start, start + _COPY_ROWS)
+            for copy, source in zip(copies[:, block], sources, strict=True):
+                copy[:] = source[block]
         for name, values in zip(scattered, copies, strict=True):
             self._loaded[self._positions[name]] = replace(self[name], values=values)
 
