@@ -3,7 +3,18 @@
 import sys
 from importlib import import_module
 
-SUITES = ("population", "nist", "gmdh_speed", "gmdh_accuracy", "gmdh_scale", "forecast")
+SUITES = (
+    "population",
+    "nist",
+    "strategies",
+    "synthetic",
+    "fit_speed",
+    "coverage",
+    "gmdh_speed",
+    "gmdh_accuracy",
+    "gmdh_scale",
+    "forecast",
+)
 
 for suite in sys.argv[1:] or SUITES:
     if suite not in SUITES:

@@ -9,6 +9,7 @@ import fitmill
 from fitmill.cli.app import run
 from fitmill.store.database import Database
 from fitmill.store.liveness import count_live_workers
+from tests.models import register
 from tests.servers import Postgres, Redis, Worker, eventually, free_port
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -94,3 +95,9 @@ def cli(capsys):
         return Outcome(run([str(each) for each in arguments]), *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def registered_models(monkeypatch, tmp_path):
+    monkeypatch.setenv("PYTHONPATH", register(tmp_path / "models"))
+    monkeypatch.syspath_prepend(tmp_path / "models")

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -77,3 +78,24 @@ def seasonal(rows, seed=0):
 
 def r2(predicted, actual):
     return 1 - np.mean((predicted - actual) ** 2) / np.var(actual)
+
+
+def wells(sizes, spread=0.5):
+    """A decay curve for each of some groups, with their own rates and numbers of rows."""
+    rng = np.random.default_rng(0)
+    curves = []
+    for number, rows in enumerate(sizes):
+        x, (a, k, c) = (
+            np.linspace(0, 10, rows),
+            [3, 0.7, 1] * rng.uniform(1 - spread, 1 + spread, 3),
+        )
+        curves.append(
+            pd.DataFrame(
+                {
+                    "well": f"w{number}",
+                    "x": x,
+                    "y": a * np.exp(-k * x) + c + rng.normal(0, 0.05, rows),
+                }
+            )
+        )
+    return pd.concat(curves, ignore_index=True)

@@ -53,7 +53,8 @@ def test_predict_keeps_every_row_and_keeps_text_inert(cli, tmp_path):
     run = cli("fit", ROD, ROD_FORMULA, "--json").json
     new = write_csv(tmp_path / "new.csv", {"note": ["=1+1", "b"], "t": [0, ""]})
     y0 = run["result"]["parameters"]["y0"]["value"]
-    assert cli("predict", run["id"], new).out == f"note,t,predicted\n'=1+1,0,{y0}\nb,,\n"
+    lines = [line.split(",")[:3] for line in cli("predict", run["id"], new).out.splitlines()]
+    assert lines == [["note", "t", "predicted"], ["'=1+1", "0", str(y0)], ["b", "", ""]]
     assert [row["predicted"] for row in cli("predict", run["id"], new, "--json").json] == [y0, None]
 
 

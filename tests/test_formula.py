@@ -10,7 +10,7 @@ from fitmill.formula.functions import FUNCTIONS
 from fitmill.formula.nodes import column, parameter
 from fitmill.formula.parser import parse_equation, parse_expression
 from fitmill.formula.printer import to_text
-from fitmill.formula.program import Program, evaluate, group_size
+from fitmill.formula.program import Program, evaluate
 
 A, B, X = parameter("a"), parameter("b"), column("x")
 
@@ -147,7 +147,7 @@ def test_sums_of_squares_do_not_depend_on_the_shard(rows):
     rng = np.random.default_rng(rows)
     population, x = rng.random((23, 2)), rng.random(rows)
     program = Program([bound("a*x**b - exp(-x/a)")], [A, B], [X])
-    groups = -(-23 // group_size(23, rows))
+    groups = -(-23 // program.group_size(23, rows))
     whole = program.sums_of_squares(population, [x], range(groups))
     apart = [program.sums_of_squares(population, [x], range(g, g + 1)) for g in range(groups)]
     assert whole.tobytes() == np.vstack(apart).tobytes()

@@ -11,12 +11,22 @@ from fitmill.kinds import prepare
 from fitmill.search.codec import decode, encode
 from fitmill.search.protocol import Stage
 from fitmill.tables.sources import as_table
-from tests.data import DECAY, decay, friedman, seasonal
+from tests.data import DECAY, decay, friedman, seasonal, wells
+from tests.models import falling
 
 CASES = {
     "auto": (FitJob(formula=DECAY), decay()),
     "auto, long": (FitJob(formula="y = a*exp(-k*x) + b/(x + c)", weights="1 + x"), decay(150_000)),
     "es": (FitJob(formula=DECAY, method="es", generations=8), decay(5_000)),
+    "sine, long": (
+        FitJob(formula="y = a*sin(w*x + p) + b*step(x, m)"),
+        {"x": range(5000), "y": seasonal(5000) % 7},
+    ),
+    "profile": (FitJob(formula=DECAY, interval="profile"), decay()),
+    "robust bootstrap": (FitJob(formula=DECAY, loss="cauchy", interval="bootstrap"), decay()),
+    "groups": (FitJob(formula=DECAY, by="well"), wells([100] * 500 + [700])),
+    "shared": (FitJob(formula=DECAY, by="well", shared="k"), wells([10, 11, 40, 41, 700])),
+    "function": (FitJob(model=falling), decay()),
     "discover": (DiscoverJob(target="y", layers=6), friedman(9_000, 24)),
     "discover, in order": (
         DiscoverJob(target="y"),

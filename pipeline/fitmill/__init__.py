@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fitmill.api import discover as discover
     from fitmill.api import fit as fit
+    from fitmill.api import fit_each as fit_each
     from fitmill.api import forecast as forecast
     from fitmill.client import Client as Client
     from fitmill.discovery.result import Model as Model
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from fitmill.errors import InputError as InputError
     from fitmill.errors import RunError as RunError
     from fitmill.fitting.result import Fit as Fit
+    from fitmill.fitting.result import GroupFits as GroupFits
     from fitmill.forecasting.result import Forecast as Forecast
     from fitmill.jobs import DiscoverJob as DiscoverJob
     from fitmill.jobs import FitJob as FitJob
@@ -30,11 +32,13 @@ _HOMES = {
     "FitmillError": "errors",
     "Forecast": "forecasting.result",
     "ForecastJob": "jobs",
+    "GroupFits": "fitting.result",
     "InputError": "errors",
     "Model": "discovery.result",
     "RunError": "errors",
     "discover": "api",
     "fit": "api",
+    "fit_each": "api",
     "forecast": "api",
     "read": "tables.sources",
 }

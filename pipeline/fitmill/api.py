@@ -1,8 +1,10 @@
 """The functions that run a job in the calling process, and write nothing to disk."""
 
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from fitmill.drivers.local import run_task
+from fitmill.errors import InputError
 from fitmill.jobs import DiscoverJob, FitJob, ForecastJob, Job
 from fitmill.kinds import prepare
 from fitmill.results import Result
@@ -10,17 +12,35 @@ from fitmill.tables.sources import as_table
 
 if TYPE_CHECKING:
     from fitmill.discovery.result import Model
-    from fitmill.fitting.result import Fit
+    from fitmill.fitting.result import Fit, GroupFits
     from fitmill.forecasting.result import Forecast
 
 
-def fit(data: Any, formula: str, *, threads: int | None = None, **options: Any) -> "Fit":
-    """Estimate a formula's parameters. No starting values are needed.
+Formula = str | Callable[..., object] | None
+
+
+def fit(data: Any, formula: Formula = None, *, threads: int | None = None, **options: Any) -> "Fit":
+    """Estimate the parameters of a formula or a function. No starting values are needed.
 
     `data` is a path, a mapping of columns, or a pandas or Polars frame. The options are the
     fields of `FitJob`, such as `bounds={"k": (0, 1)}`, `start`, `fix`, `sigma` and `seed`.
     """
-    return cast("Fit", _run(FitJob(formula=formula, **options), data, threads))
+    options["formula"] = formula
+    return cast("Fit", _run(FitJob(**options), data, threads))
+
+
+def fit_each(
+    data: Any,
+    formula: Formula = None,
+    *,
+    by: str | Sequence[str],
+    threads: int | None = None,
+    **options: Any,
+) -> "GroupFits":
+    """Fit each group of rows, with any parameters that are `shared` in common."""
+    if not by:
+        raise InputError("by must name a column.")
+    return cast("GroupFits", fit(data, formula, by=by, threads=threads, **options))
 
 
 def discover(data: Any, target: str, *, threads: int | None = None, **options: Any) -> "Model":

@@ -1,7 +1,26 @@
-"""The array type that annotations share."""
+"""Types for arrays, and for records of them."""
 
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+
+
+@dataclass
+class Rows:
+    """A dataclass of arrays that each have a row for every member, indexed as one."""
+
+    def __getitem__(self, index: Any) -> Self:
+        return type(self)(*(values[index] for values in vars(self).values()))
+
+    def __setitem__(self, index: Any, other: Self) -> None:
+        for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
+            ours[index] = theirs
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(each).values() for each in parts), strict=True)))

@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from fitmill import settings
+from fitmill.drivers.local import threads_for
 from fitmill.drivers.recorded import Watcher, run_recorded
-from fitmill.errors import RunError
-from fitmill.jobs import Job
+from fitmill.errors import InputError, RunError
+from fitmill.jobs import FitJob, Job
 from fitmill.kinds import Task, load_result, prepare
 from fitmill.machine import new_process_name
 from fitmill.records import Run, Status
@@ -62,6 +63,7 @@ class Client:
     ) -> Run:
         """Run a job in this process, and record it."""
         task, submission = _prepared(data, job, name, tags)
+        threads = threads_for(task, threads)
         [first] = self._tasks.submit([submission], on_queue=False)
         run_recorded(self._tasks, first, task, threads, watcher)
         return self._load(submission.id)
@@ -75,6 +77,11 @@ class Client:
         tags: Mapping[str, object] | None = None,
     ) -> Run:
         """Check a job, store it with its data, and queue it for the workers."""
+        if isinstance(job, FitJob) and job.function:
+            raise InputError(
+                "Workers run only installed code. Register the function under the entry point "
+                "group fitmill.models, and give its name as the model."
+            )
         _, submission = _prepared(data, job, name, tags)
         broker = self._broker
         self._publish(broker, self._tasks.submit([submission], on_queue=True))

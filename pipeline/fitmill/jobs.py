@@ -2,6 +2,7 @@
 
 import csv
 import math
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -83,15 +84,43 @@ class FitOptions(JobOptions):
     )
     sigma: str | None = Field(None, description="Each row's standard deviation, as an expression.")
     weights: str | None = Field(None, description="Each row's relative weight, as an expression.")
+    loss: Literal["linear", "huber", "soft_l1", "cauchy"] = Field(
+        "linear", description="Any but linear resists outliers."
+    )
+    loss_scale: float | None = Field(
+        None,
+        gt=0,
+        description="The residual at which the loss bends; by default, from the scatter.",
+    )
+    interval: Literal["t", "profile", "bootstrap"] = Field(
+        "t", description="How the 95% intervals are found."
+    )
+    resamples: int = Field(1000, ge=100, le=1_000_000, description="For --interval bootstrap.")
+    model: str | None = Field(
+        None, description="A registered Python function, in place of a formula."
+    )
+    target: str | None = Field(None, description="The column that --model predicts.")
     param: Names = Field([], description="Fit this name, even if a column has it.")
 
 
 class FitJob(FitOptions, StrategyOptions):
     kind: Literal["fit"] = "fit"
-    formula: str
+    formula: str | None = None
+    function: Callable[..., object] | None = Field(None, exclude=True)  # Never stored or sent.
+    by: Names = []
+    shared: Names = []
     bounds: dict[str, tuple[Limit, Limit]] = {}
     start: dict[str, float] = {}
     fix: dict[str, float] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _function_for_formula(cls, options: Any) -> Any:
+        for place in ("formula", "model"):
+            if isinstance(options, dict) and callable(function := options.get(place)):
+                name = getattr(function, "__name__", "model")
+                return options | {place: None} | {"function": function, "model": name}
+        return options
 
     @field_validator("bounds")
     @classmethod
@@ -113,6 +142,23 @@ class FitJob(FitOptions, StrategyOptions):
     def _consistent(self) -> Self:
         if self.sigma is not None and self.weights is not None:
             raise ValueError("Give --sigma or --weights, not both.")
+        if (self.formula is None) == (self.model is None):
+            raise ValueError("Give either a formula or --model.")
+        for conflict, message in (
+            (self.target and self.formula, "--target is for --model; a formula has its left side."),
+            (self.shared and not self.by, "--shared needs --by."),
+            (set(self.shared) & set(self.fix), "A parameter can't be both shared and fixed."),
+            (self.by and self.interval != "t", "With --by, only --interval t is offered."),
+            (self.loss == "linear" and self.loss_scale, "--loss-scale needs a robust --loss."),
+            (self.loss != "linear" and self.method == "es", "A robust --loss needs --method auto."),
+            (self.loss != "linear" and self.shared, "A robust --loss can't be used with --shared."),
+            (
+                self.loss != "linear" and self.interval == "profile",
+                "With a robust --loss, use --interval bootstrap.",
+            ),
+        ):
+            if conflict:
+                raise ValueError(message)
         if self.children < self.parents:
             raise ValueError("--children must be at least --parents, who are chosen from them.")
         for name, field in StrategyOptions.model_fields.items():

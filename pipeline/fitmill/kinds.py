@@ -21,6 +21,10 @@ class Task(Protocol):
     def columns(self) -> list[str]:
         """The columns that must be stored for the task to be built again."""
 
+    @property
+    def is_thread_safe(self) -> bool:
+        """If not, it runs on one thread unless the user asks for more."""
+
     def begin(self) -> Stage[Any]: ...
 
     def conclude(self, outcome: Any) -> Result:
@@ -37,7 +41,7 @@ class _Kind:
 
 
 _KINDS = {
-    "fit": _Kind(FitJob, "fitmill.fitting.task:FitTask", "fitmill.fitting.result:Fit"),
+    "fit": _Kind(FitJob, "fitmill.fitting.task:prepare_fit", "fitmill.fitting.result:Fit"),
     "discover": _Kind(
         DiscoverJob, "fitmill.discovery.task:DiscoverTask", "fitmill.discovery.result:Model"
     ),
@@ -57,5 +61,6 @@ def load_job(stored: dict[str, Any]) -> Job:
 
 
 def load_result(kind: str, stored: dict[str, Any]) -> Result:
-    result: Result = resolve_name(_KINDS[kind].result).model_validate(stored)
+    name = "fitmill.fitting.result:GroupFits" if "groups" in stored else _KINDS[kind].result
+    result: Result = resolve_name(name).model_validate(stored)
     return result

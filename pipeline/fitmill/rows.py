@@ -73,8 +73,10 @@ def numbers(table: Table, name: str, origin: str | None) -> Array:
 class Selection:
     """The rows that a job uses, narrowed step by step, and the columns that it has read."""
 
-    def __init__(self, table: Table, where: str | None) -> None:
-        self.table = table
+    def __init__(self, table: Table, where: str | None, tolerant: bool = False) -> None:
+        """If `tolerant`, rows that can't be used are listed in `faults` rather than refused."""
+        self.table, self._tolerant = table, tolerant
+        self.faults: list[tuple[Array, str]] = []
         self.columns: list[str] = []
         self.kept = np.ones(table.rows, bool)
         self._missing: dict[str, int] = {}
@@ -141,6 +143,10 @@ class Selection:
 
     def refuse(self, bad: Array, problem: str) -> None:
         if (found := np.flatnonzero(bad & self.kept)).size:
+            if self._tolerant:
+                self.faults.append((bad & self.kept, problem))
+                self.kept &= ~bad
+                return
             raise InputError(
                 f"{problem} on {self.table.place(found[0])}. "
                 "Correct the row, or leave it out with --where."

@@ -15,7 +15,6 @@ from fitmill.cli.options import (
     names,
     pairs,
 )
-from fitmill.errors import InputError
 from fitmill.jobs import (
     DiscoverJob,
     DiscoverOptions,
@@ -35,14 +34,16 @@ def _repeatable(summary: str) -> Parameter:
 
 def fit(
     file: File,
-    formula: Annotated[
-        str, Parameter(help="Such as 'y = a*exp(-k*x) + c'.", allow_leading_hyphen=True)
-    ],
+    formula: Annotated[str | None, Parameter(help="Such as 'y = a*exp(-k*x) + c'.")] = None,
     /,
     *,
     bound: Annotated[list[str] | None, _repeatable("Limit a parameter, as NAME=LOW:HIGH.")] = None,
     start: Annotated[list[str] | None, _repeatable("Suggest a value, as NAME=VALUE.")] = None,
     fix: Annotated[list[str] | None, _repeatable("Hold a parameter, as NAME=VALUE.")] = None,
+    by: Annotated[list[str] | None, _repeatable("Fit each group of these columns, as A,B.")] = None,
+    shared: Annotated[
+        list[str] | None, _repeatable("With --by, parameters common to all groups.")
+    ] = None,
     options: Annotated[FitOptions | None, flags("The fit")] = None,
     strategy: Annotated[StrategyOptions | None, flags("With --method es")] = None,
     reading: Reading = None,
@@ -54,7 +55,12 @@ def fit(
         "fix": pairs("--fix", fix),
     }
     return _launch(
-        FitJob(formula=formula, **named | given(options, strategy)), file, reading, running
+        FitJob(
+            formula=formula, by=names(by), shared=names(shared), **named | given(options, strategy)
+        ),
+        file,
+        reading,
+        running,
     )
 
 
@@ -94,8 +100,6 @@ def _launch(job: Job, file: str, reading: ReadOptions | None, running: RunOption
     from fitmill.tables.sources import read
 
     running = running or RunOptions()
-    if running.threads is not None and running.threads < 1:
-        raise InputError("--threads must be at least 1.")
     tags = pairs("--tag", running.tag, "KEY=VALUE")
     table = read(file, **given(reading))
     with Client() as client, progress_bar() as watcher:

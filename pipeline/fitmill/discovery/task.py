@@ -26,6 +26,8 @@ _TRAINING_SHARE = 2 / 3
 
 
 class DiscoverTask:
+    is_thread_safe = True
+
     def __init__(self, job: DiscoverJob, table: Table) -> None:
         self.job, self.table = job, table
         self.selection = selection = Selection(table, job.where)

@@ -17,13 +17,17 @@ _SHORTEST_SHARD = 0.001  # Seconds. Less is not worth waking a thread for.
 _LONGEST_SHARD = 0.25  # Seconds. Keeps threads evenly loaded, and Ctrl-C prompt.
 
 
+def threads_for(task: Task, asked: int | None) -> int:
+    if asked is not None and asked < 1:
+        raise InputError(f"threads must be at least 1, not {asked}.")
+    return asked or (usable_cores() if task.is_thread_safe else 1)
+
+
 class Evaluator:
     """Evaluates whole rounds, sharing the long ones among threads. Needs `steady_numerics`."""
 
-    def __init__(self, threads: int | None, pace: Pace) -> None:
-        if threads is not None and threads < 1:
-            raise InputError(f"threads must be at least 1, not {threads}.")
-        self._threads, self._pace = threads or usable_cores(), pace
+    def __init__(self, threads: int, pace: Pace) -> None:
+        self._threads, self._pace = threads, pace
         self._pool = ThreadPoolExecutor(self._threads, initializer=tune_thread)
 
     def __enter__(self) -> Self:
@@ -51,7 +55,7 @@ def timed_shard(stage: Stage[Any], problem: Any, units: range) -> tuple[Sequence
 
 
 def run_task(task: Task, threads: int | None) -> Result:
-    with steady_numerics(), Evaluator(threads, Pace()) as evaluate:
+    with steady_numerics(), Evaluator(threads_for(task, threads), Pace()) as evaluate:
         outcome = task.begin()
         while isinstance(outcome, Stage):
             outcome = outcome.advance(task.problem, evaluate(outcome, task.problem)).outcome

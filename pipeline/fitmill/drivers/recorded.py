@@ -17,7 +17,7 @@ Watcher = Callable[
 
 
 def run_recorded(
-    tasks: Tasks, first: TaskId, task: Task, threads: int | None, watcher: Watcher | None
+    tasks: Tasks, first: TaskId, task: Task, threads: int, watcher: Watcher | None
 ) -> None:
     if not (claim := tasks.claim(first)):
         return
@@ -33,7 +33,7 @@ def run_recorded(
         raise
 
 
-def _drive(journal: Journal, task: Task, threads: int | None, watcher: Watcher | None) -> None:
+def _drive(journal: Journal, task: Task, threads: int, watcher: Watcher | None) -> None:
     with Evaluator(threads, journal.state.pace) as evaluate:
         while journal.is_searching:
             if journal.is_save_due and not journal.save(keep=True):

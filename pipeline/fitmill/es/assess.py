@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitmill.arrays import Array
+from fitmill.arrays import Array, Rows
 from fitmill.es.compress import blocks, merged, plan_rows, triangle
 from fitmill.es.descent import finite
 from fitmill.es.problem import Problem
@@ -15,31 +15,45 @@ from fitmill.search.protocol import Plan, Step, UnitStage
 
 @portable
 @dataclass(frozen=True)
-class Estimate:
+class Solution:
+    """What a search of one table ends with."""
+
     values: Array
-    rss: float
-    jacobian: Array  # Rotated so as to have few rows, as is `residual`.
-    residual: Array
     confirmed: bool
+    rivals: list[tuple[Array, float]]  # Other optima within the noise: their values and RSS.
+
+
+@portable
+@dataclass
+class Estimates(Rows):
+    values: Array
+    rss: Array
+    jacobian: Array  # Rotated so as to be square, with the residual rotated alike.
+    residual: Array
 
 
 @portable
 @dataclass(frozen=True)
 class Assess(UnitStage[Problem]):
+    """The result is `Estimates`, for one table's values or for a batch's."""
+
     values: Array
-    confirmed: bool = True
 
     def plan(self, problem: Problem) -> Plan:
-        return plan_rows(problem, problem.model.jacobian)
+        return plan_rows(problem, problem.model.jacobian, len(self.values))
 
     def evaluate_unit(self, problem: Problem, unit: int) -> Array:
         triangles = []
-        for [block] in blocks(problem.model.jacobian, self.values[None], problem.inputs, unit):
-            block[:-1] = finite(block[:-1])
+        for block in blocks(problem, problem.model.jacobian, self.values, unit):
+            block[:, :-1] = finite(block[:, :-1])
             triangles.append(triangle(block))
         return merged(triangles)
 
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
-        columns = np.ascontiguousarray(merged(outputs))
-        rss = float(np.vecdot(columns[-1], columns[-1]))
-        return Step(Estimate(self.values, rss, columns[:-1].T.copy(), columns[-1], self.confirmed))
+        compressed, (count, size) = merged(outputs), self.values.shape
+        square = np.zeros((count, size + 1, size + 1))
+        square[:, : compressed.shape[2]] = compressed.mT
+        rss = np.vecdot(square[:, :, -1], square[:, :, -1])
+        return Step(
+            Estimates(self.values, rss, square[:, :-1, :-1].copy(), square[:, :-1, -1].copy())
+        )

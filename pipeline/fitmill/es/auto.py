@@ -1,48 +1,100 @@
 """Method `auto`: explore a sample of the rows, polish on all of them, and look at what is left."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 from fitmill.arrays import Array
-from fitmill.es.assess import Assess
-from fitmill.es.compress import blocks, plan_rows
-from fitmill.es.descent import Point
-from fitmill.es.draws import no_finite_value
-from fitmill.es.explore import Optima, explore
+from fitmill.es.assess import Solution
+from fitmill.es.canonical import SAME_OPTIMUM, canonical
+from fitmill.es.compress import UNIT_ROWS, blocks, plan_rows
+from fitmill.es.descent import Point, projected
+from fitmill.es.draws import first_residual
+from fitmill.es.explore import Exploration, Optima, explore
+from fitmill.es.jumps import PlaceJumps
+from fitmill.es.oddities import ODDITY, implausibility
+from fitmill.es.operators import ranked
 from fitmill.es.polish import Polish
 from fitmill.es.problem import Problem
 from fitmill.es.sampling import BIN_ROWS, SAMPLE_ROWS, focused_sample, spread_sample
+from fitmill.es.spectrum import strongest_tones
+from fitmill.formula.program import evaluate
 from fitmill.search.codec import portable
-from fitmill.search.protocol import Plan, Sequel, Stage, Step, UnitStage, generator
+from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitStage, generator
 
 _MOST_ATTEMPTS = 4
-_MOST_RIVALS = 3
+_MOST_CONTENDERS = 5
+_WITHIN_NOISE = 0.999  # The chance that the true optimum is no further above the best one.
+_EXTENDED_ROWS = 20_000
+
+
+def begin(problem: Problem) -> Stage[Problem]:
+    """Start a search whose result is a `Solution`."""
+    if not problem.model.searched and problem.rows <= _EXTENDED_ROWS:
+        return SolveLinear()
+    if not problem.model.searched:
+        return Polishing(Polish(np.empty((1, 0))), True, None)
+    if _is_sampled(problem) and problem.model.anatomy.carriers:
+        return Survey(None)
+    return _exploring(problem, spread_sample(problem, generator(problem.seed)), [], None)
+
+
+def _is_sampled(problem: Problem) -> bool:
+    return problem.rows > SAMPLE_ROWS and not problem.model.is_opaque
+
+
+def noise_ceiling(problem: Problem, rss: float, rows: int) -> float:
+    """The highest RSS that noise alone could give the true optimum, if this is the lowest."""
+    dof = rows - len(problem.start)
+    return rss * (1 + min(stdtrit(dof, _WITHIN_NOISE) ** 2 / dof, 1)) if dof > 0 else rss
+
+
+@portable
+@dataclass(frozen=True)
+class SolveLinear(UnitStage[Problem]):
+    """No search, and extended precision where the processor has it: polynomials need that."""
+
+    def plan(self, problem: Problem) -> Plan:
+        return Plan(1, 10 * problem.rows * len(problem.start) ** 2)
+
+    def evaluate_unit(self, problem: Problem, unit: int) -> tuple[Array, float]:
+        extended = replace(problem, inputs=[each.astype(np.longdouble) for each in problem.inputs])
+        fit = projected(extended, np.empty((1, 0)))
+        return problem.model.joined(np.empty(0), fit.coefficients[0]), float(fit.rss[0])
+
+    def advance(self, problem: Problem, outputs: Sequence[tuple[Array, float]]) -> Step:
+        [(values, rss)] = outputs
+        if np.isinf(rss):
+            raise problem.undefined()
+        return Step(Solution(values, True, []), Progress(rss, rss, 1))
 
 
 @portable
 @dataclass(frozen=True)
 class Incumbent:
-    """The best point so far on all rows."""
+    """The best so far on all rows."""
 
-    point: Point
-    confirmed: bool
-    attempt: int
-
-    def values(self, problem: Problem) -> Array:
-        return problem.model.joined(self.point.values[0], self.point.coefficients[0])
-
-    def assessment(self, problem: Problem) -> Assess:
-        return Assess(self.values(problem), self.confirmed)
+    solution: Solution
+    rss: float
+    attempts: int
 
 
-def begin(problem: Problem) -> Stage[Problem]:
-    """Start a search whose result is an `Estimate`."""
-    if not problem.model.searched:
-        return Polishing(Polish(np.empty((1, 0))), True, None)
-    sample = spread_sample(problem, generator(problem.seed))
-    return Exploring(explore(problem, sample, 0, np.empty((0, len(problem.model.searched)))), None)
+def _exploring(
+    problem: Problem, sample: Array | None, tones: list[Array], incumbent: Incumbent | None
+) -> "Exploring":
+    known = np.array(
+        [incumbent.solution.values] if incumbent else np.empty((0, len(problem.start)))
+    )
+    state = Exploration(
+        sample,
+        tones,
+        incumbent.attempts if incumbent else 0,
+        Optima.untried(known[:, problem.model.nonlinear]),
+    )
+    return Exploring(explore(problem, state), incumbent)
 
 
 @portable
@@ -51,10 +103,16 @@ class Exploring(Sequel[Problem]):
     incumbent: Incumbent | None
 
     def after(self, problem: Problem, result: Optima) -> Step:
-        # A sample can't tell apart optima that are within its noise.
-        noise = 30 / SAMPLE_ROWS if problem.rows > SAMPLE_ROWS else 0
-        rivals = result.values[result.rss <= result.rss[0] * (1 + noise)][:_MOST_RIVALS]
-        return Step(Polishing(Polish(rivals), result.confirmed, self.incumbent))
+        rows = SAMPLE_ROWS // 3 if _is_sampled(problem) else problem.rows  # A sample is less sure.
+        near = result.rss <= noise_ceiling(problem, float(result.rss[0]), rows)
+        contenders = result.values[near][: 2 if problem.rows > UNIT_ROWS else _MOST_CONTENDERS]
+        return Step(
+            Polishing(
+                Polish(contenders, is_brief=problem.rows > UNIT_ROWS),
+                result.confirmed,
+                self.incumbent,
+            )
+        )
 
 
 @portable
@@ -64,40 +122,122 @@ class Polishing(Sequel[Problem]):
     incumbent: Incumbent | None
 
     def after(self, problem: Problem, result: Point) -> Step:
-        if self.incumbent and not result.rss[0] < self.incumbent.point.rss[0] * (1 - 1e-9):
-            return Step(self.incumbent.assessment(problem))
-        if np.isinf(result.rss[0]):
-            raise no_finite_value()
-        best = Incumbent(
-            result, self.confirmed, self.incumbent.attempt + 1 if self.incumbent else 1
-        )
-        if problem.rows > SAMPLE_ROWS and problem.model.searched and best.attempt < _MOST_ATTEMPTS:
-            return Step(Survey(best))
-        return Step(best.assessment(problem))
+        incumbent = self.incumbent
+        if (
+            incumbent
+            and not noise_ceiling(problem, float(result.rss.min()), problem.rows) < incumbent.rss
+        ):
+            return Step(_finishing(problem, incumbent.solution))
+        if np.isinf(result.rss.min()):
+            raise problem.undefined()
+        best, *rivals = _contenders(problem, result)
+        solution = Solution(best[0], self.confirmed, [] if problem.model.anatomy.jumps else rivals)
+        incumbent = Incumbent(solution, best[1], incumbent.attempts + 1 if incumbent else 1)
+        if _is_sampled(problem) and problem.model.searched and incumbent.attempts < _MOST_ATTEMPTS:
+            return Step(Survey(incumbent))
+        return Step(_finishing(problem, solution))
+
+
+def _contenders(problem: Problem, points: Point) -> list[tuple[Array, float]]:
+    """The distinct optima within the noise of the lowest, with the most sensible first."""
+    points = points[ranked(points.rss)]
+    is_optimum = points.gain <= problem.margin(points.rss) / 100
+    is_optimum[0] = True
+    points = points[
+        is_optimum & (points.rss <= noise_ceiling(problem, float(points.rss[0]), problem.rows))
+    ]
+    values, order = points.joined(problem), np.zeros(1, int)
+    if len(values) > 1:
+        doubts = implausibility(problem, values)
+        # The same frequency, give or take, is no reason to accept a higher RSS.
+        order = np.argsort(np.where(doubts < doubts.min() + 0.5, -1, doubts), kind="stable")
+        # An odd curve is no rival to a sound one that fits better.
+        order = order[(order <= order[0]) | (doubts[order] < doubts[order[0]] + ODDITY / 2)]
+    kept: list[tuple[Array, float]] = []
+    for index in order:
+        if all(
+            abs(rss - points.rss[index]) > SAME_OPTIMUM * rss + problem.margin(rss)
+            for _, rss in kept
+        ):
+            kept.append((values[index], float(points.rss[index])))
+    return kept
 
 
 @portable
 @dataclass(frozen=True)
 class Survey(UnitStage[Problem]):
-    """Look along all rows for a feature that the sample missed, and search again around it."""
+    """Look along all rows for a feature or a frequency that a sample would miss."""
 
-    best: Incumbent
+    best: Incumbent | None
 
     def plan(self, problem: Problem) -> Plan:
-        return plan_rows(problem, problem.model.residual)
+        plan = plan_rows(problem, problem.model.residual)
+        return Plan(1, 20 * plan.work) if problem.model.anatomy.carriers else plan
 
-    def evaluate_unit(self, problem: Problem, unit: int) -> Array:
-        values = self.best.values(problem)[None]
-        every = blocks(problem.model.residual, values, problem.inputs, unit)
-        residual = np.concatenate([block[0, 0] for block in every])
-        return np.add.reduceat(residual, np.arange(0, len(residual), BIN_ROWS))
+    def evaluate_unit(self, problem: Problem, unit: int) -> tuple[Array, list[Array]]:
+        program, carriers = problem.model.residual, problem.model.anatomy.carriers
+        if self.best is None:
+            residual = first_residual(problem)[0]
+        else:  # A spectrum needs all rows at once.
+            units = range(plan_rows(problem, program).units) if carriers else [unit]
+            values = self.best.solution.values[None]
+            residual = np.concatenate(
+                [block[0, 0] for each in units for block in blocks(problem, program, values, each)]
+            )
+        tones = [strongest_tones(evaluate(each, problem.known), residual) for each in carriers]
+        return np.add.reduceat(residual, np.arange(0, len(residual), BIN_ROWS)), tones
 
-    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
-        best = self.best
-        rss = float(best.point.rss[0])
-        deviation = np.sqrt((rss + 1e4 * problem.rounding(rss)) / problem.rows)
-        rng = generator(problem.seed, best.attempt)
-        sample = focused_sample(problem, rng, np.concatenate(outputs) / deviation)
-        if sample is None:
-            return Step(best.assessment(problem))
-        return Step(Exploring(explore(problem, sample, best.attempt, best.point.values), best))
+    def advance(self, problem: Problem, outputs: Sequence[tuple[Array, list[Array]]]) -> Step:
+        best, tones, sample = self.best, outputs[0][1], None
+        rng = generator(problem.seed, best.attempts if best else 0)
+        if best:
+            deviation = np.sqrt((best.rss + 1e4 * problem.rounding(best.rss)) / problem.rows)
+            sample = focused_sample(
+                problem, rng, np.concatenate([sums for sums, _ in outputs]) / deviation
+            )
+            if sample is None and not any(map(len, tones)):
+                return Step(_finishing(problem, best.solution))
+        return Step(
+            _exploring(
+                problem, spread_sample(problem, rng) if sample is None else sample, tones, best
+            )
+        )
+
+
+def _finishing(problem: Problem, solution: Solution) -> Any:
+    """Place any steps exactly, and give the optimum its canonical form."""
+    if problem.model.anatomy.jumps:
+        return Placing(PlaceJumps.begin(problem, solution.values), solution)
+    return _reformed(problem, solution, solution.values)
+
+
+def _reformed(problem: Problem, solution: Solution, values: Array) -> Any:
+    rows = spread_sample(problem, generator(problem.seed))
+    sample, nonlinear = problem if rows is None else problem.subset(rows), problem.model.nonlinear
+    every = np.array([values, *(each for each, _ in solution.rivals)])[:, nonlinear]
+    searched = np.vstack([canonical(sample, each[None]) for each in every])
+    is_unfinished = problem.rows > UNIT_ROWS and bool(problem.model.searched)
+    if (searched == every).all() and (values == solution.values).all() and not is_unfinished:
+        return solution
+    return Reforming(Polish(searched), solution.confirmed)
+
+
+@portable
+@dataclass(frozen=True)
+class Placing(Sequel[Problem]):
+    solution: Solution
+
+    def after(self, problem: Problem, result: Array) -> Step:
+        return Step(_reformed(problem, self.solution, result))
+
+
+@portable
+@dataclass(frozen=True)
+class Reforming(Sequel[Problem]):
+    """Finishes a brief polish, and solves for the linear parameters of a changed form."""
+
+    confirmed: bool
+
+    def after(self, problem: Problem, result: Point) -> Step:
+        best, *rivals = zip(result.joined(problem), result.rss.tolist(), strict=True)
+        return Step(Solution(best[0], self.confirmed, rivals))

@@ -8,25 +8,28 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fitmill.arrays import Array
+from fitmill.es.model import Evaluable
 from fitmill.es.problem import Problem
-from fitmill.formula.program import Program
 from fitmill.search.protocol import Plan, count_parts, part
 
 _BLOCK_ROWS = 8192
 UNIT_ROWS = 8 * _BLOCK_ROWS
 
 
-def plan_rows(problem: Problem, program: Program, candidates: int = 1) -> Plan:
+def plan_rows(problem: Problem, program: Evaluable, candidates: int = 1) -> Plan:
     work = problem.rows * candidates * (program.operations + program.outputs**2)
-    return Plan(count_parts(problem.rows, UNIT_ROWS), work)
+    return Plan(1 if problem.model.is_opaque else count_parts(problem.rows, UNIT_ROWS), work)
 
 
-def blocks(program: Program, values: Array, inputs: Sequence[Array], unit: int) -> Iterator[Array]:
+def blocks(problem: Problem, program: Evaluable, values: Array, unit: int) -> Iterator[Array]:
     """Evaluate one unit of rows, in arrays of shape (candidates, outputs, rows)."""
-    inputs = [each[part(unit, UNIT_ROWS)] for each in inputs]
-    for index in range(count_parts(len(inputs[0]), _BLOCK_ROWS)):
-        block = [each[part(index, _BLOCK_ROWS)] for each in inputs]
-        stacked = np.empty((len(values), program.outputs, len(block[0])), inputs[0].dtype)
+    unit_rows, block_rows = (
+        (problem.rows,) * 2 if problem.model.is_opaque else (UNIT_ROWS, _BLOCK_ROWS)
+    )
+    inputs = [each[..., part(unit, unit_rows)] for each in problem.inputs]
+    for index in range(count_parts(inputs[0].shape[-1], block_rows)):
+        block = [each[..., part(index, block_rows)] for each in inputs]
+        stacked = np.empty((len(values), program.outputs, block[0].shape[-1]))
         for position, output in enumerate(program(values, block)):
             stacked[:, position] = output
         yield stacked

@@ -1,34 +1,24 @@
 """Levenberg–Marquardt with variable projection, for many candidates at once."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from fitmill.arrays import Array
-from fitmill.es.problem import Problem
-from fitmill.es.projection import as_columns, project
+from fitmill.arrays import Array, Rows
+from fitmill.es.problem import Box, Problem
+from fitmill.es.projection import Projection, as_columns, project
 from fitmill.search.codec import portable
 
+NEAR_DAMPING = 1e-6  # For a start that is close to its optimum.
 _FIRST_DAMPING, _LEAST_DAMPING, _HOPELESS_DAMPING = 1e-2, 1e-26, 1e7
 _ABSORBED = 1e-11  # A slope with less of its length outside the linear terms adds nothing to them.
-
-
-@dataclass
-class _Rows:
-    """Arrays that each have a row for every candidate."""
-
-    def __getitem__(self, index: Any) -> Self:
-        return type(self)(*(getattr(self, field.name)[index] for field in fields(self)))
-
-    def __setitem__(self, index: Any, other: Self) -> None:
-        for field in fields(self):
-            getattr(self, field.name)[index] = getattr(other, field.name)
+_STEPS_BEFORE_CULLING = 5
 
 
 @portable
 @dataclass
-class Point(_Rows):
+class Point(Rows):
     """Candidates, and the model made linear around each: RSS(δ) ≈ rss − gain + |shares − Rδ|²."""
 
     values: Array
@@ -39,6 +29,9 @@ class Point(_Rows):
     lengths: Array  # Of R's columns.
     gain: Array
 
+    def joined(self, problem: Problem) -> Array:
+        return problem.model.joined(self.values, self.coefficients)
+
 
 def linearise(problem: Problem, values: Array, columns: list[Array]) -> Point:
     """Solve for the linear parameters, and form Kaufman's Jacobian for the others.
@@ -46,35 +39,35 @@ def linearise(problem: Problem, values: Array, columns: list[Array]) -> Point:
     `columns` are the outputs of `terms_and_slopes`, on the rows themselves or on any rotation
     of them, such as their QR triangle.
     """
-    model, box = problem.model, problem.searched_box
-    linear, (count, size) = len(model.basis), values.shape
+    linear, size = len(problem.model.basis), values.shape[1]
     fit = project(columns[:linear], columns[linear], problem.linear_box, size)
     jacobian: list[Any] = [None] * size
-    for (index, term), slope in zip(model.slopes, columns[linear + 1 :], strict=True):
+    for (index, term), slope in zip(problem.model.slopes, columns[linear + 1 :], strict=True):
         part = slope * fit.coefficients[:, term, None] if term < linear else slope
         jacobian[index] = part if jacobian[index] is None else jacobian[index] + part
-    shares = np.zeros((count, size))
-    residual = fit.residual
-    for index, slope in enumerate(jacobian):
-        slope = np.zeros_like(fit.residual) if slope is None else finite(slope)
+    slopes = [np.zeros_like(fit.residual) if each is None else finite(each) for each in jacobian]
+    return point_from(values, fit, slopes, problem.searched_box)
+
+
+def point_from(values: Array, fit: Projection, slopes: list[Array], box: Box) -> Point:
+    linear, residual = len(fit.basis.directions), fit.residual
+    shares = np.zeros(values.shape)
+    for index, slope in enumerate(slopes):
         if not box.is_open:  # Hold a parameter that presses on its bound.
-            pull = np.vecdot(slope, fit.residual)
-            wall = np.where(pull > 0, box.upper[index], box.lower[index])
+            wall = np.where(np.vecdot(slope, fit.residual) > 0, box.upper[index], box.lower[index])
             slope = slope * (values[:, index] != wall)[:, None]
         fit.basis.extend(slope)
         direction = fit.basis.directions[-1]
         shares[:, index] = share = np.vecdot(direction, residual)
-        if index + 1 < size:
+        if index + 1 < len(slopes):
             residual = residual - share[:, None] * direction
     whole = np.abs(fit.basis.triangle[:, :, linear:]).max(axis=1, initial=0)
     triangle = fit.basis.triangle[:, linear:, linear:]
     lengths = np.hypot.reduce(triangle, axis=1, initial=0)
     useful = lengths > _ABSORBED * whole
     triangle, shares = np.where(useful[:, None], triangle, 0), np.where(useful, shares, 0)
-    gain = np.vecdot(shares, shares)
-    return Point(
-        values, fit.coefficients, fit.rss, triangle, shares, np.where(useful, lengths, 0), gain
-    )
+    lengths, gain = np.where(useful, lengths, 0), np.vecdot(shares, shares)
+    return Point(values, fit.coefficients, fit.rss, triangle, shares, lengths, gain)
 
 
 def finite(slope: Array) -> Array:
@@ -87,20 +80,26 @@ def point_at(problem: Problem, values: Array) -> Point:
     return linearise(problem, values, as_columns(outputs, problem.rows))
 
 
+def projected(problem: Problem, values: Array) -> Projection:
+    """The best linear parameters for each candidate's searched ones."""
+    *basis, target = as_columns(problem.model.terms(values, problem.inputs), problem.rows)
+    return project(basis, target, problem.linear_box)
+
+
 @portable
 @dataclass
-class Descent(_Rows):
+class Descent(Rows):
     """Ask for a `trial`, linearise there, and `take` the result."""
 
     point: Point
     damping: Array
-    scales: Array  # The longest that each column has been, as in MINPACK.
+    scales: Array  # The longest that each column has lately been, much as in MINPACK.
 
     @classmethod
-    def at(cls, point: Point, damping: float = _FIRST_DAMPING) -> "Descent":
+    def at(cls, point: Point, damping: float) -> "Descent":
         return cls(point, np.full(len(point.rss), damping), point.lengths.copy())
 
-    def trial(self, problem: Problem) -> Array:
+    def trial(self, box: Box) -> Array:
         """Solve (RᵀR + λD²)δ = Rᵀs, in a doubled form that doesn't square R's condition."""
         count, size = self.scales.shape
         scales = np.where(self.scales > 0, self.scales, np.inf)
@@ -110,8 +109,7 @@ class Descent(_Rows):
         system.reshape(count, -1)[:, :: 2 * size + 1] = np.sqrt(self.damping)[:, None]
         sides = np.zeros((count, 2 * size, 1))
         sides[:, :size, 0] = self.point.shares
-        step = np.linalg.solve(system, sides)[:, size:, 0] / scales
-        return problem.searched_box.clip(self.point.values + step)
+        return box.clip(self.point.values + np.linalg.solve(system, sides)[:, size:, 0] / scales)
 
     def take(self, problem: Problem, trial: Point) -> "Descent":
         old = self.point
@@ -123,14 +121,51 @@ class Descent(_Rows):
         better = np.where(level, trial.gain < old.gain, achieved > 0)
         quality = np.where(level, 1, np.clip(achieved / np.abs(promised), 0, 1))
         relief = np.fmax(1 - (2 * quality - 1) ** 3, np.where(quality > 0.95, 0.03, 0.2))
-        damping = np.where(better, self.damping * relief, self.damping * 6)
-        trial[~better] = old[~better]
-        scales = np.maximum(self.scales / 2, trial.lengths)
-        return Descent(trial, np.maximum(damping, _LEAST_DAMPING), scales)
+        damping = self.damping * np.where(better, relief, 6)
+        if not better.all():
+            trial[~better] = old[~better]
+        return Descent(
+            trial, np.maximum(damping, _LEAST_DAMPING), np.maximum(self.scales / 2, trial.lengths)
+        )
 
     def is_done(self, problem: Problem, tolerance: float) -> Array:
         """Whether no step could gain `tolerance` of the RSS, or none gains anything."""
-        point = self.point
-        enough = tolerance * point.rss + problem.rounding(0.0) / problem.rows
-        done: Array = ~(point.gain > enough) | (self.damping > _HOPELESS_DAMPING)
+        tolerance = max(tolerance, 100 * problem.model.accuracy**2)
+        enough = tolerance * self.point.rss + problem.rounding(0.0) / problem.rows
+        done: Array = ~(self.point.gain > enough) | (self.damping > _HOPELESS_DAMPING)
         return done
+
+
+def descend(
+    problem: Problem,
+    starts: Array,
+    tolerance: float,
+    most_steps: int,
+    *,
+    damping: float = _FIRST_DAMPING,
+    records: Array | None = None,
+) -> tuple[Point, int]:
+    """Descend from each start, and count the evaluations.
+
+    Given the `records` of some contests, which the starts enter in turn, give up on those that
+    fall too slowly to win theirs.
+    """
+    descent = Descent.at(point_at(problem, starts.copy()), damping)
+    active, evaluations = np.arange(len(starts)), len(starts)
+    reached, earlier = descent.point[active], np.full(len(starts), np.inf)
+    for step in range(1, most_steps + 1):
+        going = ~descent.is_done(problem, tolerance)
+        if records is not None and step % _STEPS_BEFORE_CULLING == 0:
+            reached.rss[active] = rss = descent.point.rss
+            best = np.minimum(records, reached.rss.reshape(-1, len(records)).min(axis=0))
+            going &= rss * (rss / earlier[active]) ** 4 <= best[active % len(records)] * 1.001
+            earlier[active] = rss
+        if not going.all():
+            reached[active] = descent.point
+            if not going.any():
+                return reached, evaluations
+            descent, active, problem = descent[going], active[going], problem.members(going)
+        descent = descent.take(problem, point_at(problem, descent.trial(problem.searched_box)))
+        evaluations += len(active)
+    reached[active] = descent.point
+    return reached, evaluations

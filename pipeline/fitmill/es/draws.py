@@ -5,27 +5,26 @@ something visible there: an exponent changes by about one, a difference crosses 
 rivals its neighbours. No value is drawn in absolute terms, so units and offsets don't matter.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.errors import InputError
-from fitmill.es.operators import ranked, reflect
-from fitmill.es.problem import RESPONSE, Box, Problem
+from fitmill.es.anatomy import PERIODIC, carrier_of
+from fitmill.es.model import RESPONSE
+from fitmill.es.operators import reflect
+from fitmill.es.problem import EVERYWHERE, Problem
 from fitmill.es.projection import as_columns, project
 from fitmill.es.spectrum import frequencies
 from fitmill.formula.functions import COMPARISONS
-from fitmill.formula.nodes import Node, factors, leaves, make, terms, walk
+from fitmill.formula.nodes import Node, factors, leaves, make, terms
 from fitmill.formula.program import evaluate
-from fitmill.search.protocol import generator
 
-_PERIODIC = ("sin", "cos", "tan")
 _SINGULAR_AT_ZERO = ("log", "log2", "log10", "sqrt")
 _SCALE_FREE = (*_SINGULAR_AT_ZERO, "abs", "sign", "cbrt")
 _SWITCHES = (*COMPARISONS, "min", "max", "clip", "atan2")
-_BOX_DRAWS, _BOX_ELITE, _BOX_ROWS = 1024, 32, 1024
 
 
 @dataclass(frozen=True)
@@ -44,70 +43,59 @@ class _Aim:
         return np.where(self.is_change & (change > 0), change, level)
 
 
-def draw(problem: Problem, rng: np.random.Generator, count: int, unexplained: Array) -> Array:
-    """Draw the searched parameters, looking most where `unexplained` is large."""
-    drawing = _Drawing(problem, rng, count, unexplained)
+def draw(
+    problem: Problem,
+    rng: np.random.Generator,
+    count: int,
+    unexplained: Array,
+    tones: Sequence[Array] = (),
+) -> Array:
+    """Draw the searched parameters, looking most where `unexplained` is large.
+
+    That has a row for each member of a batch, and the candidates take the members in turn.
+    If the rows are a sample, `tones` are the frequencies along each carrier in all of them.
+    """
+    drawing = _Drawing(problem, rng, count, unexplained, tones)
     for term in problem.model.basis:
         drawing.shape(term, drawing.fresh_aim())
-    aim = drawing.fresh_aim()
-    drawing.shape(problem.model.offset, replace(aim, size=np.abs(drawing.at(RESPONSE, aim)[:, 1])))
-    for each in drawing.open_in(*problem.model.searched):  # Left over if it cancels out.
-        drawing.shape(each, aim)
+    if drawing.open_in(*problem.model.searched):
+        aim = drawing.fresh_aim()
+        drawing.shape(
+            problem.model.offset, replace(aim, size=np.abs(drawing.at(RESPONSE, aim)[:, 1]))
+        )
+        for each in drawing.open_in(*problem.model.searched):  # Left over if it cancels out.
+            drawing.shape(each, aim)
     return np.hstack([drawing.values[each] for each in problem.model.searched])
 
 
 def first_residual(problem: Problem) -> Array:
     """What is left of the response by a constant and the terms that need no search."""
-    constant = np.ones((1, problem.rows))
-    known = dict(zip(problem.model.inputs, problem.inputs, strict=True))
-    shared = [evaluate(term, known) for term in problem.model.basis if not term.has_parameters]
-    columns = [constant, *as_columns(shared, problem.rows)]
-    everywhere = Box(np.array(-np.inf), np.array(np.inf))
-    return project(columns, problem.response[None], everywhere).residual[0]  # type: ignore[no-any-return]
-
-
-def derived_box(problem: Problem) -> Box:
-    """Fill in missing bounds, from the range of the best of many draws."""
-    given, model = problem.box, problem.model
-    if np.isfinite(given.upper - given.lower).all():
-        return given
-    sample = problem.subset(
-        np.linspace(0, problem.rows - 1, min(problem.rows, _BOX_ROWS), dtype=int)
-    )
-    values = np.empty((1, 0))
-    if model.searched:
-        values = draw(sample, generator(problem.seed, 0, 0), _BOX_DRAWS, first_residual(sample))
-    *basis, target = as_columns(model.terms(values, sample.inputs), sample.rows)
-    fit = project(basis, target, problem.linear_box)
-    best = ranked(fit.rss)[: min(_BOX_ELITE, np.isfinite(fit.rss).sum())]
-    if not len(best):
-        raise no_finite_value()
-    elite = model.joined(values, fit.coefficients)[best]
-    low, high = np.quantile(elite, [0.1, 0.9], axis=0)
-    low = np.fmin(np.minimum(low, elite[0]), problem.start)
-    high = np.fmax(np.maximum(high, elite[0]), problem.start)
-    margin = np.where(high > low, high - low, np.where(high == 0, 1, np.abs(high)))
-    lower = np.where(np.isinf(given.lower), low - margin, given.lower)
-    return Box(lower, np.where(np.isinf(given.upper), high + margin, given.upper))
-
-
-def no_finite_value() -> InputError:
-    return InputError(
-        "The formula overflows or is undefined on some row, whatever parameters were tried. "
-        "Check for a division by zero, or the log or root of a negative column; "
-        "--where can leave such rows out."
-    )
+    shared = [
+        evaluate(term, problem.known)
+        for term in problem.model.basis
+        if term.has_data and not term.has_parameters
+    ]
+    columns = as_columns([1.0, *shared], problem.rows)
+    return project(columns, np.atleast_2d(problem.response), EVERYWHERE).residual
 
 
 class _Drawing:
     def __init__(
-        self, problem: Problem, rng: np.random.Generator, count: int, unexplained: Array
+        self,
+        problem: Problem,
+        rng: np.random.Generator,
+        count: int,
+        unexplained: Array,
+        tones: Sequence[Array],
     ) -> None:
         self.problem, self.rng, self.count, self.unexplained = problem, rng, count, unexplained
-        self.data = dict(zip(problem.model.inputs, problem.inputs, strict=True))
+        self.tones = dict(zip(problem.model.anatomy.carriers, tones, strict=False))
         self.values: dict[Node, Array] = {}
-        interest = np.cumsum(np.nan_to_num(unexplained / np.abs(unexplained).max()) ** 2 + 1e-9)
-        self.interest = interest / interest[-1]
+        self.members = np.arange(count) % len(unexplained)
+        sizes = np.abs(unexplained).max(axis=1, keepdims=True)
+        interest = np.cumsum(np.nan_to_num(unexplained / sizes) ** 2 + 1e-9, axis=1)
+        # Rising from member to member, so that one search serves all.
+        self.interest = (interest / interest[:, -1:] + np.arange(len(interest))[:, None]).ravel()
 
     def chance(self, probability: float) -> Array:
         return self.rng.random(self.count) < probability
@@ -120,19 +108,19 @@ class _Drawing:
 
     def fresh_aim(self, **settings: Any) -> _Aim:
         """Pick pairs of rows at every distance, but mostly far apart."""
-        rows = self.problem.rows
-        guided = np.searchsorted(self.interest, self.rng.random(self.count))
-        first = np.where(self.chance(0.5), guided, self.rng.integers(rows, size=self.count))
-        distance = np.ceil(
-            rows ** self.rng.random(self.count) ** 0.5 * self.rng.uniform(0.5, 1, self.count)
-        )
-        second = first + self.signs() * distance
+        rows, (guide, spot, reach, stretch) = self.problem.rows, self.rng.random((4, self.count))
+        first, guided = (spot * rows).astype(int), np.flatnonzero(guide < 0.5)
+        first[guided] = np.searchsorted(self.interest, self.members[guided] + spot[guided]) % rows
+        second = first + self.signs() * np.ceil(rows ** np.sqrt(reach) * (1 + stretch) / 2)
         second = np.where((second < 0) | (second >= rows), 2 * first - second, second)
-        second = np.clip(second, 0, rows - 1).astype(int)
-        return _Aim(np.stack([first, second], axis=1), **settings)
+        return _Aim(np.stack([first, np.clip(second, 0, rows - 1).astype(int)], axis=1), **settings)
 
     def at(self, node: Node, aim: _Aim) -> Array:
-        data = {leaf: self.data[leaf][aim.rows] for leaf in leaves([node], "column", "match")}
+        places = aim.rows + self.problem.rows * self.members[:, None]
+        data = {
+            leaf: self.problem.known[leaf].take(places)
+            for leaf in leaves([node], "column", "match")
+        }
         return np.broadcast_to(evaluate(node, data | self.values), (self.count, 2))
 
     def open_in(self, *nodes: Node) -> list[Node]:
@@ -151,6 +139,9 @@ class _Drawing:
             self.shape_product(node, aim)
         elif node.op == "**":
             self.shape_power(node, aim)
+        elif node.op == "call":
+            for each in self.open_in(node):
+                self.settle(each, self.blind(each, aim))
         elif node.op == "where":
             self.shape(node.args[0], self.fresh_aim())
             self.shape(node.args[1], aim)
@@ -162,10 +153,31 @@ class _Drawing:
             for arg in node.args:
                 self.shape(arg, self.argument_aim(node.op, arg))
 
+    def blind(self, parameter: Node, aim: _Aim) -> Array:
+        """With no structure to go by, try the scales of the start, or of the data."""
+        start = self.problem.start[self.problem.model.parameters.index(parameter)]
+        leaf = self.problem.model.data[0]
+        first, second = self.at(leaf, aim).T
+        scales = [
+            first,
+            second - first,
+            1 / (second - first),
+            self.at(RESPONSE, aim)[:, 0],
+            np.ones(self.count),
+        ]
+        kind = self.rng.integers(len(scales), size=self.count)
+        values = np.where(
+            kind == 0,
+            first,
+            np.abs(np.choose(kind, scales)) * self.decades(-1, 1) * self.signs(0.85),
+        )
+        near = self.chance(0.8 if abs(start) > 0 else 0)
+        return np.asarray(np.where(near, start * self.decades(-1, 1), values))
+
     def argument_aim(self, function: str, arg: Node) -> _Aim:
         if function in _SCALE_FREE or function in ("and", "or"):
             return self.fresh_aim(crosses_zero=0.05 if function in _SINGULAR_AT_ZERO else 0.9)
-        if function in _PERIODIC:
+        if function in PERIODIC:
             return self.periodic_aim(arg)
         size = np.where(self.chance(0.85), self.decades(-0.7, 0.7), self.decades(-3, 1.7))
         return self.fresh_aim(size=size, is_change=self.chance(0.8), crosses_zero=0.8)
@@ -174,10 +186,17 @@ class _Drawing:
         """Aim for the frequencies that the residuals show along the data in the angle."""
         if not angle.has_data:
             return self.fresh_aim(size=self.rng.uniform(0, np.pi, self.count))
-        carrier = [node for node in walk(angle) if node.has_data and not node.has_parameters][-1]
-        along = np.broadcast_to(evaluate(carrier, self.data), self.problem.rows)
-        ends = np.broadcast_to([along.argmin(), along.argmax()], (self.count, 2))
-        cycles = frequencies(self.rng, along, self.unexplained, self.count)
+        carrier = carrier_of(angle)
+        along = np.broadcast_to(evaluate(carrier, self.problem.known), self.unexplained.shape)
+        ends = np.stack([along.argmin(axis=1), along.argmax(axis=1)], axis=1)[self.members]
+        share = self.count // len(along)
+        every = zip(along, self.unexplained, strict=True)
+        cycles = np.column_stack([frequencies(self.rng, *each, share) for each in every]).ravel()
+        if len(tones := self.tones.get(carrier, np.empty(0))):
+            heard = self.rng.choice(tones, self.count) * np.ptp(along) + self.rng.uniform(
+                -0.3, 0.3, self.count
+            )
+            cycles = np.where(self.chance(0.6), heard, cycles)
         return _Aim(ends, 2 * np.pi * cycles, is_change=True, crosses_zero=1, periodic=True)
 
     def shape_sum(self, node: Node, aim: _Aim) -> None:
@@ -280,5 +299,7 @@ class _Drawing:
             anywhere = box.lower + width * self.rng.random(self.count)
             values = np.where(strays & np.isfinite(width), anywhere, reflect(values, box))
         if not np.isnan(start):
-            values = np.where(np.arange(self.count) % 4 == 0, start, values)
+            values = np.where(
+                np.arange(self.count) // len(self.unexplained) % 4 == 0, start, values
+            )
         self.values[parameter] = values[:, None]

@@ -7,27 +7,25 @@ the optima by the paper's recombination and Cauchy mutation, on a signed log sca
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es.descent import Descent, point_at
-from fitmill.es.draws import draw, first_residual, no_finite_value
+from fitmill.es.descent import descend, projected
+from fitmill.es.draws import draw, first_residual
+from fitmill.es.oddities import cycles
 from fitmill.es.operators import Mutation, Population, mutate, ranked, recombine, reflect
-from fitmill.es.problem import Box, Problem
-from fitmill.es.projection import Projection, as_columns, project
-from fitmill.formula.nodes import leaves, terms
+from fitmill.es.problem import EVERYWHERE, Box, Problem
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Step, UnitStage, count_parts, generator, part
 
 _UNIT_VALUES = 32_768  # Candidates × rows.
 _CONTESTANTS = 16  # Each start is the best of this many candidates.
 _MOST_OPTIMA, _PARENTS = 12, 4
-_MOST_GENERATIONS = 40
-_MOST_STEPS, _STEPS_BEFORE_CULLING = 40, 6
+_MOST_GENERATIONS, _MOST_LINEAGES = 40, 4
+_MOST_STEPS = 40
 _TOLERANCE = 1e-10
-_SAME_RSS = 1e-7
 _CONFIRMATIONS = 3
 
 
@@ -40,6 +38,10 @@ class Optima:
     rss: Array
     finds: Array  # How many independent starts reached each.
 
+    @classmethod
+    def untried(cls, values: Array) -> "Optima":
+        return cls(values, np.full(len(values), np.inf), np.zeros(len(values), int))
+
     @property
     def confirmed(self) -> bool:
         return bool(self.finds[0] >= 2)
@@ -49,19 +51,18 @@ class Optima:
 @dataclass(frozen=True)
 class Exploration:
     sample: Array | None  # The rows to search on, if not all.
+    tones: list[Array]
     attempt: int
     optima: Optima
+    earlier: Optima | None = None  # From lineages that have ended.
+    lineage: int = 1
     generation: int = 0
     stalled: int = 0  # Generations since the best RSS last fell.
 
     def rows_of(self, problem: Problem) -> Problem:
+        if self.lineage > 1 and not problem.model.is_opaque:  # To confirm, it must manage alone.
+            problem = replace(problem, start=np.full_like(problem.start, np.nan))
         return problem if self.sample is None else problem.subset(self.sample)
-
-
-def explore(problem: Problem, sample: Array | None, attempt: int, known: Array) -> "Audition":
-    """Begin a search whose result is `Optima`. The `known` candidates compete from the start."""
-    optima = Optima(known, np.full(len(known), np.inf), np.zeros(len(known), int))
-    return _propose(problem, Exploration(sample, attempt, optima))
 
 
 @portable
@@ -78,19 +79,18 @@ class Audition(UnitStage[Problem]):
 
     def evaluate_unit(self, problem: Problem, unit: int) -> Array:
         sample = self.state.rows_of(problem)
-        return _projected(sample, self.candidates[part(unit, _unit_size(sample))]).rss
+        return projected(sample, self.candidates[part(unit, _unit_size(sample))]).rss
 
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
         rss = np.concatenate(outputs).reshape(-1, _CONTESTANTS)
         winners = self.candidates[rss.argmin(axis=1) + _CONTESTANTS * np.arange(len(rss))]
         # The best so far goes on descending, in case it ran out of steps.
         carried = self.state.optima.values[:1]
-        if (
-            self.state.generation == 0
-            and not np.isnan(problem.start[problem.model.nonlinear]).all()
-        ):
+        given = self.state.rows_of(problem).start[problem.model.nonlinear]
+        if self.state.generation == 0 and not np.isnan(given).all():
             carried = np.vstack([carried, self.candidates[:1]])
-        independent = np.concatenate([self.independent, np.zeros(len(carried), bool)])
+        is_given = (winners == given).all(axis=1)
+        independent = np.concatenate([self.independent & ~is_given, np.zeros(len(carried), bool)])
         starts = np.vstack([winners, carried])
         return Step(Refine(self.state, starts, independent, float(np.median(rss)), rss.size))
 
@@ -111,8 +111,10 @@ class Refine(UnitStage[Problem]):
 
     def evaluate_unit(self, problem: Problem, unit: int) -> tuple[Array, Array, int]:
         sample = self.state.rows_of(problem)
-        record = self.state.optima.rss.min(initial=np.inf)
-        return _descend(sample, self.starts[part(unit, _unit_size(sample))], record)
+        record = self.state.optima.rss.min(initial=np.inf, keepdims=True)
+        starts = self.starts[part(unit, _unit_size(sample))]
+        point, evaluations = descend(sample, starts, _TOLERANCE, _MOST_STEPS, records=record)
+        return point.values, point.rss, evaluations
 
     def advance(self, problem: Problem, outputs: Sequence[tuple[Array, Array, int]]) -> Step:
         state, sample = self.state, self.state.rows_of(problem)
@@ -120,57 +122,61 @@ class Refine(UnitStage[Problem]):
         found = Optima(np.vstack(values), np.concatenate(rss), self.independent.astype(int))
         optima = _merged(sample, state.optima, found)
         best, before = optima.rss.min(initial=np.inf), state.optima.rss.min(initial=np.inf)
-        stalled = 0 if before > best + _margin(sample, best) else state.stalled + 1
-        state = Exploration(state.sample, state.attempt, optima, state.generation + 1, stalled)
+        stalled = 0 if before > best + sample.margin(best) else state.stalled + 1
+        state = replace(state, optima=optima, generation=state.generation + 1, stalled=stalled)
         to_all_rows = problem.rows / sample.rows
         evaluated = self.scored + sum(evaluations)
-        progress = Progress(float(best) * to_all_rows, self.median * to_all_rows, evaluated)
+        lowest = min(best, state.earlier.rss[0]) if state.earlier else best
+        progress = Progress(float(lowest) * to_all_rows, self.median * to_all_rows, evaluated)
         if not _is_settled(sample, state, len(self.starts)):
-            return Step(_propose(problem, state), progress)
-        if np.isinf(best):
-            raise no_finite_value()
-        return Step(optima, progress)
+            return Step(explore(problem, state), progress)
+        if np.isinf(best) and not state.earlier:
+            raise problem.undefined()
+        # However it was reached, a lineage's best is one find. Another lineage may confirm it.
+        optima.finds[:1] = np.maximum(optima.finds[:1], 1)
+        optima = _merged(sample, state.earlier, optima) if state.earlier else optima
+        if optima.confirmed or state.lineage == _MOST_LINEAGES:
+            return Step(optima, progress)
+        fresh = Optima.untried(optima.values[:0])
+        state = replace(
+            state, optima=fresh, earlier=optima, lineage=state.lineage + 1, generation=0, stalled=0
+        )
+        return Step(explore(problem, state), progress)
 
 
 def _is_settled(problem: Problem, state: Exploration, starts: int) -> bool:
     """The rarer the best optimum is among restarts, the longer a better one may be hiding."""
     if not len(state.optima.rss):
         return state.generation >= _MOST_GENERATIONS // 4
-    finds = state.optima.finds[0]
-    if state.optima.rss[0] <= problem.rounding(0.0) and finds >= 2:
+    finds, rss = state.optima.finds[0], state.optima.rss[0]
+    if state.earlier and abs(rss - state.earlier.rss[0]) <= problem.margin(rss):
+        return True
+    if rss <= problem.rounding(0.0) and finds >= 2:
         return True
     share = finds / (starts * state.generation)
-    patience = 0 if share >= 0.6 else 1 if share >= 0.2 else 3 if finds >= _CONFIRMATIONS else 10
+    patience = 0 if share >= 0.6 else 1 if share >= 0.2 else 3 if finds >= _CONFIRMATIONS else 5
     patience += len(problem.model.searched) // 3
     return state.stalled >= patience or state.generation >= _MOST_GENERATIONS
 
 
-def _propose(problem: Problem, state: Exploration) -> Audition:
+def explore(problem: Problem, state: Exploration) -> Audition:
+    """Propose the next generation. The search's result is its `Optima`."""
     sample = state.rows_of(problem)
-    rng = generator(problem.seed, state.attempt, state.generation)
+    rng = generator(problem.seed, state.attempt, state.lineage, state.generation)
     optima = state.optima.values[:_PARENTS]
-    starts = min(8 + 4 * len(problem.model.searched), 32)
+    starts = min((2 if problem.model.is_opaque else 4) * (2 + len(problem.model.searched)), 32)
     if not len(optima):
-        candidates = draw(sample, rng, starts * _CONTESTANTS, first_residual(sample))
+        candidates = draw(sample, rng, starts * _CONTESTANTS, first_residual(sample), state.tones)
         return Audition(state, candidates, np.ones(starts, bool))
-    residual = _projected(sample, optima[:1]).residual[0]
-    bred = starts // 4
-    drawn = draw(sample, rng, (starts - bred) * _CONTESTANTS, residual)
+    residual = projected(sample, optima[:1]).residual
+    bred, clusters = starts // 4, problem.model.anatomy.clusters
+    drawn = draw(sample, rng, (starts - bred) * _CONTESTANTS, residual, state.tones)
     children = _children(rng, optima, drawn, bred * _CONTESTANTS, problem.searched_box)
     grafted = _graft(
-        rng, optima, drawn.reshape(starts - bred, _CONTESTANTS, -1), _clusters(problem)
+        rng, optima, drawn.reshape(starts - bred, _CONTESTANTS, -1), clusters[~clusters.all(axis=1)]
     )
     independent = np.concatenate([~grafted, np.zeros(bred, bool)])
     return Audition(state, np.vstack([drawn, children]), independent)
-
-
-def _clusters(problem: Problem) -> Array:
-    """Masks of the searched parameters that belong together: those of each term."""
-    model = problem.model
-    every = [*model.basis, *(term for term, _ in terms(model.offset))]
-    masks = [[each in leaves([term], "parameter") for each in model.searched] for term in every]
-    distinct = np.unique(masks, axis=0)
-    return distinct[distinct.any(axis=1) & ~distinct.all(axis=1)]
 
 
 def _graft(rng: np.random.Generator, optima: Array, tournaments: Array, clusters: Array) -> Array:
@@ -196,35 +202,10 @@ def _children(rng: np.random.Generator, optima: Array, drawn: Array, count: int,
     children = recombine(rng, parents, count)
     # Descent has moved the parents, so their step sizes mean nothing. Each tournament tries one.
     steps = np.repeat(10 ** rng.uniform(-2.5, 0, count // _CONTESTANTS), _CONTESTANTS)[:, None]
-    everywhere = Box(np.array(-np.inf), np.array(np.inf))
     children = mutate(
-        rng, Population(children.values, children.steps * steps), Mutation(), everywhere
+        rng, Population(children.values, children.steps * steps), Mutation(), EVERYWHERE
     )
     return reflect(centre + unit * np.sinh(np.clip(children.values, -50, 50)), box)
-
-
-def _descend(problem: Problem, starts: Array, record: float) -> tuple[Array, Array, int]:
-    """Descend from each start, giving up on those that fall too slowly to reach the record."""
-    descent = Descent.at(point_at(problem, starts.copy()))
-    values, rss = starts.copy(), descent.point.rss.copy()
-    active = np.arange(len(starts))
-    evaluations = len(starts)
-    earlier = np.full(len(starts), np.inf)
-    for step in range(1, _MOST_STEPS + 1):
-        going = ~descent.is_done(problem, _TOLERANCE)
-        if step % _STEPS_BEFORE_CULLING == 0:
-            current = descent.point.rss
-            hope = current * (current / earlier[active]) ** 4
-            going &= hope <= min(record, rss.min()) * (1 + 1e-3)
-            earlier = rss.copy()
-        if not going.all():
-            descent, active = descent[going], active[going]
-        if not len(active):
-            break
-        descent = descent.take(problem, point_at(problem, descent.trial(problem)))
-        values[active], rss[active] = descent.point.values, descent.point.rss
-        evaluations += len(active)
-    return values, rss, evaluations
 
 
 def _merged(problem: Problem, known: Optima, found: Optima) -> Optima:
@@ -233,23 +214,25 @@ def _merged(problem: Problem, known: Optima, found: Optima) -> Optima:
     finds = np.concatenate([known.finds, found.finds])
     order = ranked(rss)[: np.isfinite(rss).sum()]
     values, rss, finds = values[order], rss[order], finds[order]
-    firsts = np.flatnonzero(np.diff(rss, prepend=-np.inf) > _margin(problem, rss))
-    totals = np.add.reduceat(finds, firsts) if len(firsts) else finds
-    return Optima(values[firsts][:_MOST_OPTIMA], rss[firsts][:_MOST_OPTIMA], totals[:_MOST_OPTIMA])
-
-
-def _margin(problem: Problem, rss: Array | float) -> Array:
-    """How near two sums of squares must be to count as the same optimum."""
-    return np.asarray(_SAME_RSS * rss + 16 * problem.rounding(rss))
-
-
-def _projected(problem: Problem, values: Array) -> Projection:
-    *basis, target = as_columns(problem.model.terms(values, problem.inputs), problem.rows)
-    return project(basis, target, problem.linear_box)
+    firsts = np.flatnonzero(np.diff(rss, prepend=-np.inf) > problem.margin(rss))
+    if not len(firsts):
+        return Optima(values, rss, finds)
+    totals, ends = np.add.reduceat(finds, firsts), [*firsts[1:], len(rss)]
+    picks = firsts[:_MOST_OPTIMA]
+    if (
+        problem.model.anatomy.angles
+    ):  # On evenly spaced rows, aliases fit equally; keep the slowest.
+        turns = cycles(
+            problem, problem.model.joined(values, np.zeros((len(values), len(problem.model.basis))))
+        ).round(2)
+        picks = np.array(
+            [first + turns[first:end].argmin() for first, end in zip(picks, ends, strict=False)]
+        )
+    return Optima(values[picks], rss[firsts][:_MOST_OPTIMA], totals[:_MOST_OPTIMA])
 
 
 def _unit_size(problem: Problem) -> int:
-    return max(1, _UNIT_VALUES // problem.rows)
+    return 1 if problem.model.is_opaque else max(1, _UNIT_VALUES // problem.rows)
 
 
 def _plan(problem: Problem, candidates: int, passes: int) -> Plan:

@@ -1,83 +1,18 @@
 """A least-squares problem: a model, the rows to fit it to, and the limits on its parameters."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.formula.algebra import derivative, linear_parameters, simple, substitute
-from fitmill.formula.nodes import ONE, ZERO, Node, column, leaves, make
-from fitmill.formula.program import Program
+from fitmill.errors import InputError
+from fitmill.es.model import Model
+from fitmill.formula.nodes import Node
 
-# No column of a table can have these names, since text is refused if it holds a NUL.
-RESPONSE, WEIGHT = column("\0response"), column("\0weight")
 EPSILON = float(np.finfo(float).eps)
-
-
-class Model:
-    """A formula, split as offset + Σ coefficient × basis, and compiled for each use.
-
-    Its inputs are the data leaves, then the response, then the root of the weight if weighted.
-    """
-
-    def __init__(self, expression: Node, weighted: bool) -> None:
-        self.expression = expression
-        self.parameters = leaves([expression], "parameter")
-        self.data = leaves([expression], "column", "match")
-        self.inputs = [*self.data, RESPONSE, *[WEIGHT] * weighted]
-        self._weight = WEIGHT if weighted else ONE
-        found = linear_parameters(expression, self.parameters)
-        basis = {each: derivative(expression, each) for each in found}
-        # Terms that all candidates share come first, so that they are orthogonalised only once.
-        linear = sorted(found, key=lambda each: basis[each].has_parameters)
-        self.searched = [each for each in self.parameters if each not in basis]
-        self.basis = [basis[each] for each in linear]
-        self.offset = substitute(expression, dict.fromkeys(linear, ZERO))
-        self.linear = np.array([self.parameters.index(each) for each in linear], int)
-        self.nonlinear = np.array([self.parameters.index(each) for each in self.searched], int)
-
-    @cached_property
-    def slopes(self) -> dict[tuple[int, int], Node]:
-        """The derivatives that aren't zero, by searched parameter and term. The offset is last."""
-        every = {
-            (index, term): derivative(node, each)
-            for index, each in enumerate(self.searched)
-            for term, node in enumerate([*self.basis, self.offset])
-        }
-        return {place: slope for place, slope in every.items() if slope is not ZERO}
-
-    @cached_property
-    def residual(self) -> Program:
-        return self._compiled([simple("-", RESPONSE, self.expression)], self.parameters)
-
-    @cached_property
-    def jacobian(self) -> Program:
-        """The derivative by each parameter, then the residual."""
-        slopes = [derivative(self.expression, each) for each in self.parameters]
-        return self._compiled([*slopes, simple("-", RESPONSE, self.expression)], self.parameters)
-
-    @cached_property
-    def terms(self) -> Program:
-        """The basis, then what is left for it to fit."""
-        return self._compiled([*self.basis, simple("-", RESPONSE, self.offset)], self.searched)
-
-    @cached_property
-    def terms_and_slopes(self) -> Program:
-        outputs = [*self.basis, simple("-", RESPONSE, self.offset), *self.slopes.values()]
-        return self._compiled(outputs, self.searched)
-
-    def _compiled(self, outputs: list[Node], parameters: Sequence[Node]) -> Program:
-        weighted = [each if self._weight is ONE else make("*", each, WEIGHT) for each in outputs]
-        return Program(weighted, parameters, self.inputs)
-
-    def joined(self, searched: Array, coefficients: Array) -> Array:
-        """Put the two kinds of parameter back into the formula's order."""
-        values = np.empty((*searched.shape[:-1], len(self.parameters)))
-        values[..., self.nonlinear], values[..., self.linear] = searched, coefficients
-        return values
 
 
 @dataclass(frozen=True)
@@ -96,25 +31,61 @@ class Box:
         return values if self.is_open else np.clip(values, self.lower, self.upper)
 
 
+EVERYWHERE = Box(np.array(-np.inf), np.array(np.inf))
+
+
+@dataclass(frozen=True)
+class Noise:
+    is_known: bool = False  # Whether the weights are absolute, as from --sigma.
+    loss: str = "linear"
+    loss_scale: float | None = None
+
+
 @dataclass(frozen=True)
 class Problem:
+    """One table, or a batch of small ones.
+
+    In a batch, an input has a row for each member unless they share it, short members are padded
+    with rows of weight zero, and the n-th candidate is evaluated on the n-th member.
+    """
+
     model: Model
-    inputs: list[Array]  # One array for each of the model's inputs, sorted by the first.
+    inputs: list[Array]  # One for each of the model's inputs; a formula's are sorted by the first.
     box: Box
     start: Array  # NaN where none was given.
     seed: int
-
-    @property
-    def rows(self) -> int:
-        return len(self.inputs[0])
+    noise: Noise = field(default_factory=Noise)
 
     @property
     def response(self) -> Array:
         return self.inputs[len(self.model.data)]
 
     @property
+    def rows(self) -> int:
+        return int(self.response.shape[-1])
+
+    @property
+    def is_batch(self) -> bool:
+        return self.response.ndim == 2
+
+    @property
     def root_weights(self) -> Array | None:
-        return self.inputs[-1] if self.model.inputs[-1] is WEIGHT else None
+        return self.inputs[-1] if self.model.weighted else None
+
+    @cached_property
+    def counts(self) -> Array:
+        """The rows of each member, less its padding."""
+        weights = self.root_weights
+        counts = self.rows if weights is None else np.count_nonzero(weights, axis=-1)
+        return np.broadcast_to(counts, self.response.shape[:-1])
+
+    @cached_property
+    def known(self) -> dict[Node, Array]:
+        return dict(zip(self.model.inputs, self.inputs, strict=True))
+
+    def known_at(self, values: Array) -> dict[Node, Array]:
+        """Every leaf's value, for evaluating any part of the formula for each candidate."""
+        return self.known | dict(zip(self.model.parameters, values.T[:, :, None], strict=True))
 
     @cached_property
     def searched_box(self) -> Box:
@@ -125,16 +96,40 @@ class Problem:
         return self.box[self.model.linear]
 
     @cached_property
-    def response_norm(self) -> float:
-        weights = self.root_weights
-        return float(np.linalg.norm(self.response if weights is None else self.response * weights))
+    def error(self) -> Array:
+        """The length that rounding errors alone give the residuals."""
+        weighted = self.response if self.root_weights is None else self.response * self.root_weights
+        return np.asarray(4 * EPSILON * np.sqrt(np.vecdot(weighted, weighted)))
 
     def rounding(self, rss: Any) -> Any:
         """How far rounding errors alone may move a residual sum of squares."""
-        error = 4 * EPSILON * self.response_norm
-        return error * (error + 2 * np.sqrt(rss / self.rows))
+        return self.error * (self.error + 2 * np.sqrt(rss / self.rows))
+
+    def margin(self, rss: Any) -> Any:
+        """How near two sums of squares must be to count as the same optimum."""
+        return max(1e-7, 100 * self.model.accuracy) * rss + 16 * self.rounding(rss)
 
     def subset(self, rows: Array | slice) -> "Problem":
-        return Problem(
-            self.model, [each[rows] for each in self.inputs], self.box, self.start, self.seed
+        return replace(self, inputs=[each[..., rows] for each in self.inputs])
+
+    def members(self, which: Array | slice) -> "Problem":
+        if not self.is_batch:
+            return self
+        return replace(
+            self, inputs=[each[which] if each.ndim == 2 else each for each in self.inputs]
         )
+
+    def holding(self, held: Mapping[int, float]) -> "Problem":
+        free = [index for index in range(len(self.start)) if index not in held]
+        return replace(
+            self, model=self.model.holding(held), box=self.box[free], start=self.start[free]
+        )
+
+    @cached_property
+    def derived(self) -> dict[str, "Problem"]:
+        """A place to keep problems that are made from this one, so as to make each once."""
+        return {}
+
+    def undefined(self) -> InputError:
+        values = self.box.clip(np.nan_to_num(self.start, nan=1))
+        return InputError(self.model.why_undefined(self.inputs, values))

@@ -36,9 +36,9 @@ def length(column: Array) -> Array:
 class Basis:
     """A QR factorisation that grows by a column at a time, and drops dependent columns."""
 
-    def __init__(self, candidates: int, size: int) -> None:
+    def __init__(self, candidates: int, size: int, dtype: Any) -> None:
         self.directions: list[Array] = []
-        self.triangle = np.zeros((candidates, size, size))
+        self.triangle = np.zeros((candidates, size, size), dtype)
 
     def split(self, column: Array, shares: Array) -> Array:
         """Write the column's share of each direction into `shares`, and return the rest of it."""
@@ -89,10 +89,10 @@ def project(columns: list[Array], target: Array, box: Box, spare: int = 0) -> Pr
 
 def _unbounded(columns: list[Array], target: Array, spare: int) -> Projection:
     candidates = max(len(each) for each in (*columns, target))
-    basis = Basis(candidates, len(columns) + spare)
+    basis = Basis(candidates, len(columns) + spare, target.dtype)
     for column in columns:
         basis.extend(column)
-    shares = np.zeros((candidates, len(columns)))
+    shares = np.zeros((candidates, len(columns)), target.dtype)
     residual = basis.split(target, shares)
     coefficients = basis.solve(shares)
     rss = np.vecdot(residual, residual) + 0 * coefficients.sum(axis=1)

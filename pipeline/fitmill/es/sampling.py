@@ -13,7 +13,7 @@ _STANDOUT = 6.0  # Standard deviations; noise stays below this over millions of 
 
 def spread_sample(problem: Problem, rng: np.random.Generator) -> Array | None:
     """Rows from all along the table, with each column's extremes. None if the table is short."""
-    if problem.rows <= SAMPLE_ROWS:
+    if problem.rows <= SAMPLE_ROWS or problem.model.is_opaque:
         return None
     extremes = [find(each) for each in problem.inputs for find in (np.argmin, np.argmax)]
     return np.union1d(_jittered(rng, 0, problem.rows, SAMPLE_ROWS), extremes)

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es.assess import Assess
-from fitmill.es.draws import derived_box, no_finite_value
+from fitmill.es.assess import Solution
+from fitmill.es.boxes import derived_box
 from fitmill.es.operators import Mutation, Population, as_fitness, mutate, ranked, recombine
 from fitmill.es.problem import Box, Problem
-from fitmill.formula.program import group_size
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Stage, Step, count_parts, generator
 
@@ -51,7 +50,9 @@ class Generation(Stage[Problem]):
     def plan(self, problem: Problem) -> Plan:
         count = len(self.population)
         work = count * problem.rows * problem.model.residual.operations
-        return Plan(count_parts(count, group_size(count, problem.rows)), work)
+        return Plan(
+            count_parts(count, problem.model.residual.group_size(count, problem.rows)), work
+        )
 
     def evaluate(self, problem: Problem, units: range) -> Sequence[Array]:
         program = problem.model.residual
@@ -68,8 +69,8 @@ class Generation(Stage[Problem]):
         progress = Progress(best, float(np.median(rss)), len(rss), fraction)
         if self.number == self.strategy.generations or best <= self.strategy.target_rss:
             if np.isinf(best):
-                raise no_finite_value()
-            return Step(Assess(parents.values[0]), progress)
+                raise problem.undefined()
+            return Step(Solution(parents.values[0], True, []), progress)
         rng = generator(problem.seed, self.number + 1)
         children = recombine(rng, parents, self.strategy.children)
         children = mutate(rng, children, self.strategy.mutation, Box(self.lower, self.upper))

@@ -1,49 +1,200 @@
 """The result of a fit."""
 
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, overload
+
+import numpy as np
+from pydantic import Field
 
 from fitmill.arrays import Array
-from fitmill.formula.binding import bind_names
-from fitmill.formula.nodes import number
-from fitmill.formula.parser import parse_expression
+from fitmill.errors import InputError
+from fitmill.es.intervals import critical_value
+from fitmill.fitting.evaluation import Curve
+from fitmill.fitting.keys import group_keys, label_of
 from fitmill.results import Record, Result
-from fitmill.rows import predicted
+from fitmill.rows import matched_by_name
 from fitmill.tables.sources import as_table
 from fitmill.tables.table import Column, Table
+
+BandKind = Literal["confidence", "prediction"]
+
+
+class Band(NamedTuple):
+    value: Array
+    lower: Array
+    upper: Array
 
 
 class Parameter(Record):
     value: float
     stderr: float | None = None  # None if fixed, at a bound, or not determined by the data.
-    interval: tuple[float, float] | None = None  # 95%.
+    interval: tuple[float | None, float | None] | None = None  # 95%; None for an open end.
     fixed: bool = False
 
 
-class Fit(Result):
+class Rival(Record):
+    rss: float
+    parameters: dict[str, float]
+
+
+class Fitted(Result):
+    """What a single fit has in common with a set of fits by group."""
+
     response: str
     expression: str  # The right side, with each column spelt as the table spells it.
-    equation: str  # The formula with the estimates in place, at full precision.
+    model: str | None  # The name of a Python function, if that is what was fitted.
     columns: list[str]
     date_origins: dict[str, str]
-    parameters: dict[str, Parameter]
-    correlations: dict[str, dict[str, float]]
+    sigma: str | None
+    weights: str | None
+    loss: str
+    interval_method: str
     rss: float
     rows: int
-    dof: int
-    residual_sd: float | None
-    r2: float | None
-    aic: float | None
-    bic: float | None
+    function: Callable[..., object] | None = Field(None, exclude=True, repr=False)
 
     @property
     def score(self) -> float:
         return self.rss
 
-    def predict(self, data: Any) -> Array:
-        """The formula's right side for each row of `data`, or NaN where an input is missing."""
-        values = {name: number(each.value) for name, each in self.parameters.items()}
-        model = bind_names(parse_expression(self.expression), values)
-        return predicted(model, as_table(data), self.date_origins)
+
+class Fit(Fitted):
+    equation: str  # The formula with the estimates in place, at full precision.
+    parameters: dict[str, Parameter]
+    correlations: dict[str, dict[str, float]]
+    covariance_root: list[list[float]] | None  # Times its transpose, the covariance.
+    dof: int
+    residual_sd: float | None
+    r2: float | None
+    aic: float | None
+    bic: float | None
+    rivals: list[Rival] = Field([])
+
+    @overload
+    def predict(self, data: Any) -> Array: ...
+    @overload
+    def predict(self, data: Any, band: BandKind) -> Band: ...
+    def predict(self, data: Any, band: BandKind | None = None) -> Array | Band:
+        """The formula's right side for each row of `data`, or NaN where an input is missing.
+
+        `band` adds the 95% limits of the curve ("confidence") or of a new reading ("prediction").
+        """
+        if band not in (None, "confidence", "prediction"):
+            raise InputError(f"band must be 'confidence' or 'prediction', not {band!r}.")
+        table = as_table(data)
+        value = self._curve.values(table)
+        if band is None:
+            return value
+        reach = self._reaches(table)[band]
+        return Band(value, value - reach, value + reach)
 
     def predictions(self, table: Table) -> dict[str, list[Any]]:
-        return {"predicted": Column("number", self.predict(table)).cells()}
+        columns = {"predicted": (value := self.predict(table))}
+        for band, reach in self._reaches(table).items():
+            columns |= {f"{band}_lower": value - reach, f"{band}_upper": value + reach}
+        return {name: Column("number", each).cells() for name, each in columns.items()}
+
+    @property
+    def _curve(self) -> Curve:
+        values = {name: each.value for name, each in self.parameters.items()}
+        return Curve(self.expression, self.model, self.function, values, self.date_origins)
+
+    def _reaches(self, table: Table) -> dict[str, Array]:
+        curve = np.full(table.rows, np.nan)
+        if self.covariance_root is not None:
+            free = [name for name, each in self.parameters.items() if not each.fixed]
+            curve = np.hypot.reduce(self._curve.slopes(table, free) @ self.covariance_root, axis=1)
+        reading = self._curve.noise(table, self.sigma, self.weights) * (
+            1 if self.sigma else self.residual_sd or 0
+        )
+        multiple = critical_value(self.dof, self.sigma is not None and self.loss == "linear")
+        return {"confidence": multiple * curve, "prediction": multiple * np.hypot(curve, reading)}
+
+
+class GroupFits(Fitted, Mapping[Any, Fit]):
+    """A mapping from each group to its `Fit`. Groups that couldn't be fitted are in `failures`.
+
+    A group's key is its value, or a tuple of them if it is grouped by several columns.
+    """
+
+    by: list[str]
+    shared: list[str]
+    groups: dict[str, dict[str, Any]]  # By label: the `key`, then a fit's figures or an `error`.
+
+    @cached_property
+    def _entries(self) -> dict[Any, dict[str, Any]]:
+        return {
+            each["key"][0] if len(self.by) == 1 else tuple(each["key"]): each
+            for each in self.groups.values()
+        }
+
+    @property
+    def failures(self) -> dict[Any, str]:
+        return {key: each["error"] for key, each in self._entries.items() if each["error"]}
+
+    def __getitem__(self, key: Any) -> Fit:
+        entry = self._entries[key]
+        if entry["error"]:
+            raise KeyError(f"{key}: {entry['error']}")
+        return build_fit({name: getattr(self, name) for name in Fitted.model_fields}, entry)
+
+    def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
+        return (key for key, each in self._entries.items() if not each["error"])
+
+    def __len__(self) -> int:
+        return sum(not each["error"] for each in self.groups.values())
+
+    def table(self) -> list[dict[str, Any]]:
+        """A flat row for each group, as `pandas.DataFrame` takes them."""
+        rows = []
+        for entry in self.groups.values():
+            row = dict(zip(self.by, entry["key"], strict=True))
+            for name, each in entry.get("parameters", {}).items():
+                row |= {name: each["value"], f"{name}_stderr": each["stderr"]}
+            figures = {name: entry.get(name) for name in ("rows", "rss", "r2", "error")}
+            figures["warnings"] = " ".join(notice["code"] for notice in entry.get("warnings", ()))
+            rows.append(
+                row
+                | {f"fit_{name}" if name in row else name: each for name, each in figures.items()}
+            )
+        return rows
+
+    def predict(self, data: Any) -> Array:
+        """Each row's value by its own group's fit, or NaN if that group has none."""
+        return np.array(self.predictions(as_table(data))["predicted"], float)
+
+    def predictions(self, table: Table) -> dict[str, list[Any]]:
+        columns: dict[str, list[Any]] = {"predicted": [None] * table.rows}
+        keys, codes = group_keys(matched_by_name(table, self.by), self.by, np.arange(table.rows))
+        order = np.argsort(codes, kind="stable")
+        for key, rows in zip(
+            keys, np.split(order, np.cumsum(np.bincount(codes))[:-1]), strict=False
+        ):
+            if (entry := self.groups.get(label_of(key))) and not entry["error"]:
+                fit = self[entry["key"][0] if len(self.by) == 1 else tuple(entry["key"])]
+                for name, cells in fit.predictions(table.subset(rows)).items():
+                    column = columns.get(name) or columns.setdefault(name, [None] * table.rows)
+                    for row, cell in zip(rows.tolist(), cells, strict=True):
+                        column[row] = cell
+        return columns
+
+
+def build_fit(common: dict[str, Any], entry: dict[str, Any]) -> Fit:
+    """Complete a fit's figures with what follows from them."""
+    values = {name: each["value"] for name, each in entry["parameters"].items()}
+    curve = Curve(common["expression"], common["model"], None, values, {})
+    free = [name for name, each in entry["parameters"].items() if not each["fixed"]]
+    root = np.array(entry["covariance_root"] or np.zeros((len(free), 1)))
+    known = [index for index, name in enumerate(free) if entry["parameters"][name]["stderr"]]
+    directions = root[known] / np.hypot.reduce(root[known], axis=1)[:, None]
+    matrix = np.clip(directions @ directions.T, -1, 1).tolist()
+    correlations = {
+        free[a]: {free[b]: 1.0 if a == b else value for b, value in zip(known, row, strict=True)}
+        for a, row in zip(known, matrix, strict=True)
+    }
+    return Fit(
+        **common | entry,
+        equation=f"{common['response']} = {curve.text()}",
+        correlations=correlations,
+    )

@@ -1,77 +1,148 @@
 """A fit job joined with its table."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.errors import InputError, listed
-from fitmill.es import auto, strategy
-from fitmill.es.assess import Estimate
-from fitmill.es.operators import Mutation
-from fitmill.es.problem import WEIGHT, Box, Model, Problem
-from fitmill.fitting.result import Fit
+from fitmill.es import search, shared
+from fitmill.es.groups import FitEach, Groups
+from fitmill.es.inference import Inference
+from fitmill.fitting.keys import group_keys, label_of
+from fitmill.fitting.notices import group_notices, rival_notices
+from fitmill.fitting.result import Fit, GroupFits, build_fit
+from fitmill.fitting.setup import Setup
 from fitmill.fitting.summary import summarise
-from fitmill.formula.binding import bind_formula
-from fitmill.formula.nodes import number, parameter, replace
-from fitmill.formula.printer import to_text
+from fitmill.formula.binding import find_column
 from fitmill.jobs import FitJob
-from fitmill.rows import Selection
 from fitmill.search.protocol import Stage
 from fitmill.tables.table import Table
 
 
-class FitTask:
-    def __init__(self, job: FitJob, table: Table) -> None:
-        self.job = job
-        declared = [*job.param, *job.start, *job.bounds, *job.fix]
-        self.formula = bind_formula(job.formula, table.header, declared)
-        fixed = {parameter(name): number(value) for name, value in job.fix.items()}
-        weighted = job.sigma is not None or job.weights is not None
-        model = Model(replace(self.formula.model, fixed), weighted)
-        names = [each.value for each in model.parameters]
-        if not names:
-            raise InputError(
-                "The formula has no parameter to fit: each of its names is a column or is fixed. "
-                "To fit a name that a column also has, give it to --param."
-            )
-        self.selection = Selection(table, job.where)
-        inputs = self._inputs(model)
-        self.selection.require_rows(len(names), f"the parameters {listed(names)}")
-        box = Box(*np.array([job.limits(name) for name in names]).T)
-        start = np.array([job.start.get(name, np.nan) for name in names])
-        self.problem = Problem(model, inputs, box, start, job.seed)
+def prepare_fit(job: FitJob, table: Table) -> "FitTask | GroupTask":
+    return (GroupTask if job.by else FitTask)(Setup(job, table))
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Building many small dictionaries sets off garbage collections that triple the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class _Task:
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.is_thread_safe = setup.function is None  # Many ODE solvers are not.
 
     @property
     def columns(self) -> list[str]:
-        return self.selection.columns
+        return self.setup.selection.columns
 
-    def _inputs(self, model: Model) -> list[Array]:
-        job, selection = self.job, self.selection
-        inputs = selection.values(*model.data, self.formula.response)
-        if model.inputs[-1] is WEIGHT:
-            inputs.append(selection.root_weights(job.weights, job.sigma))
-        response = f"The left side, {to_text(self.formula.response)}, is undefined"
-        selection.refuse(~np.isfinite(inputs[len(model.data)]), response)
-        return _sorted([each[selection.kept] for each in inputs])
 
-    def begin(self) -> Stage[Problem]:
-        job = self.job
-        if job.method == "auto":
-            return auto.begin(self.problem)
-        mutation = Mutation(job.own_rate, job.shared_rate, job.mutation == "cauchy")
-        settings = strategy.Strategy(
-            job.parents, job.children, job.initial_step, job.generations, job.target_rss, mutation
+class FitTask(_Task):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        inputs, selection = setup.inputs(), setup.selection
+        selection.require_rows(len(setup.free), f"the parameters {listed(setup.free)}")
+        inputs = [each[selection.kept] for each in inputs]
+        order = setup.order(inputs)
+        self.problem = setup.problem([each[order] for each in inputs])
+
+    def begin(self) -> Stage[Any]:
+        return search.begin(self.problem, self.setup.method)
+
+    def conclude(self, outcome: search.Outcome) -> Fit:
+        setup = self.setup
+        [entry] = summarise(setup, outcome.inference, outcome.intervals)
+        rivals = [
+            {"rss": rss, "parameters": dict(zip(setup.free, values.tolist(), strict=True))}
+            for values, rss in outcome.rivals
+        ]
+        notices = [
+            *entry["warnings"],
+            *rival_notices(entry["rss"], rivals),
+            *setup.notices,
+            *setup.selection.notices,
+        ]
+        return build_fit(setup.common_fields(), entry | {"rivals": rivals, "warnings": notices})
+
+
+class GroupTask(_Task):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        job, table, selection = setup.job, setup.table, setup.selection
+        self.by = [find_column(name, table.header, "in --by") for name in dict.fromkeys(job.by)]
+        selection.require_present(self.by)
+        rows = np.flatnonzero(selection.kept)
+        self.keys, codes = group_keys(table, self.by, rows)
+        inputs = setup.inputs()
+        self.shared = np.array(
+            [index for index, name in enumerate(setup.free) if name in job.shared], int
         )
-        return strategy.begin(self.problem, settings)
+        own = len(setup.free) - len(self.shared)
+        if not own:
+            raise InputError("Every parameter is shared, so leave out --by and --shared.")
+        counts = np.bincount(codes[selection.kept[rows]], minlength=len(self.keys))
+        self.errors = {
+            int(group): f"It has fewer usable rows ({counts[group]}) than parameters ({own})."
+            for group in np.flatnonzero(counts < own)
+        }
+        for bad, problem in selection.faults:
+            groups, firsts = np.unique(codes[bad[rows]], return_index=True)
+            places = map(table.place, rows[bad[rows]][firsts])
+            self.errors |= {
+                group: f"{problem} on {place}."
+                for group, place in zip(groups.tolist(), places, strict=True)
+            }
+        counts[list(self.errors)] = 0
+        if not counts.any():
+            raise InputError(
+                f"No group can be fitted. {next(iter(self.errors.values()), 'No row is complete.')}"
+            )
+        usable = selection.kept[rows] & (counts > 0)[codes]
+        inputs = [each[rows[usable]] for each in inputs]
+        order = setup.order([codes[usable], *inputs], leading=1)
+        self.fitted, counts = np.flatnonzero(counts), counts[counts > 0]
+        whole = setup.problem([each[order] for each in inputs], padded=bool(np.ptp(counts)))
+        self.problem = Groups(whole, np.cumsum(counts) - counts, counts, setup.method)
 
-    def conclude(self, outcome: Estimate) -> Fit:
-        return summarise(self.job, self.formula, self.selection, self.problem, outcome)
+    def begin(self) -> Stage[Any]:
+        return shared.begin(self.shared) if len(self.shared) else FitEach()
 
-
-def _sorted(inputs: list[Array]) -> list[Array]:
-    """Order rows by their values, so that their order in the file changes no bit."""
-    if (np.diff(inputs[0]) > 0).all():
-        return inputs
-    order = np.argsort(inputs[0])
-    if not np.diff(inputs[0][order]).all():
-        order = np.lexsort(inputs[::-1])
-    return [each[order] for each in inputs]
+    @_without_collections()
+    def conclude(self, outcome: Inference) -> GroupFits:
+        setup, whole = self.setup, self.problem.whole
+        is_finite = np.isfinite(outcome.rss)
+        if not is_finite.any():
+            raise whole.undefined()
+        errors = self.errors | dict.fromkeys(
+            self.fitted[~is_finite].tolist(),
+            "The model overflows or is undefined on one of its rows.",
+        )
+        found = outcome[is_finite]
+        entries = dict(
+            zip(self.fitted[is_finite].tolist(), summarise(setup, found, None), strict=True)
+        )
+        groups = {
+            label_of(key): {"key": list(key), "error": errors.get(index), **entries.get(index, {})}
+            for index, key in enumerate(self.keys)
+        }
+        # Built without validation, which would take longer than the fits did.
+        return GroupFits.model_construct(
+            **setup.common_fields(),
+            rss=float(found.rss.sum()),
+            rows=int(found.rows.sum()),
+            by=self.by,
+            shared=[setup.free[index] for index in self.shared],
+            groups=groups,
+            warnings=[*group_notices(groups), *setup.notices, *setup.selection.notices],
+        )

@@ -21,6 +21,8 @@ _FEWEST_ERRORS = 6  # For a step's interval to be measured rather than extended.
 
 
 class ForecastTask:
+    is_thread_safe = True
+
     def __init__(self, job: ForecastJob, table: Table) -> None:
         self.job, self.table = job, table
         self.selection = selection = Selection(table, job.where)

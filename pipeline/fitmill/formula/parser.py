@@ -9,7 +9,8 @@ import numpy as np
 
 from fitmill.errors import InputError, suggestion
 from fitmill.formula.functions import ALIASES, COMPARISONS, FUNCTIONS, OPERATIONS
-from fitmill.formula.nodes import ZERO, Node, column, make, number
+from fitmill.formula.nodes import ZERO, Node, column, make, number, replace
+from fitmill.formula.shapes import SHAPES
 
 MAX_LENGTH = 200_000
 MAX_NESTING = 100
@@ -175,20 +176,29 @@ class _Parser:
 
     def call(self, token: _Token) -> Node:
         name = ALIASES.get(token.text, token.text)
-        if name not in FUNCTIONS:
+        if name not in FUNCTIONS and name not in SHAPES:
             if len(name) <= 2:
                 raise InputError(f"Unknown function '{name}'. To multiply, write {name}*(...).")
-            hint = suggestion(name, FUNCTIONS, "functions")
+            hint = suggestion(name, [*FUNCTIONS, *SHAPES], "functions")
             raise InputError(f"Unknown function '{name}'. {hint}")
         args = [self.expression()]
         while self.accept(","):
             args.append(self.expression())
         self.expect(")")
+        if name in SHAPES:
+            return self.shape(token, args)
         if name in ("min", "max") and len(args) > 2:
             return reduce(lambda left, right: self.build(name, token, left, right), args)
         if len(args) != (wanted := len(FUNCTIONS[name].partials)):
             raise self.error(f"{name} takes {wanted} argument(s), not {len(args)}", token)
         return self.build(name, token, *args)
+
+    def shape(self, token: _Token, args: list[Node]) -> Node:
+        signature, meaning = SHAPES[token.text]
+        names = [make("name", value=name) for name in signature.split(", ")]
+        if len(args) != len(names):
+            raise self.error(f"the arguments are {token.text}({signature})", token)
+        return replace(parse_expression(meaning), dict(zip(names, args, strict=True)))
 
     def build(self, op: str, token: _Token, *args: Node) -> Node:
         if any(arg.op == "text" for arg in args):

@@ -94,6 +94,11 @@ class Program:
             function(*args)
         return [values[output] for output in self._outputs]
 
+    def group_size(self, candidates: int, rows: int) -> int:
+        """How many candidates share a block, in groups as even as can be."""
+        groups = -(-candidates // max(1, BLOCK // rows))
+        return -(-candidates // groups)
+
     def sums_of_squares(self, population: Array, inputs: Sequence[Array], groups: range) -> Array:
         """Sum the first output's squares over all rows, for some groups of a population.
 
@@ -101,7 +106,7 @@ class Program:
         population and the data alone, so a group's bits don't depend on its companions.
         """
         rows = len(inputs[0])
-        size = group_size(len(population), rows)
+        size = self.group_size(len(population), rows)
         population = np.resize(
             population, (-(-len(population) // size) * size, population.shape[1])
         )
@@ -136,12 +141,6 @@ class Program:
 
     def _calls(self, values: dict[Node, Any], buffers: Array) -> list[_Call]:
         return _calls(self._per_pair, self._buffer_of, values, buffers)
-
-
-def group_size(candidates: int, rows: int) -> int:
-    """How many candidates share a block, in groups as even as can be."""
-    groups = -(-candidates // max(1, BLOCK // rows))
-    return -(-candidates // groups)
 
 
 def _assign_buffers(nodes: Sequence[Node], outputs: Sequence[Node]) -> dict[Node, int]:

@@ -152,6 +152,15 @@ class Together(Stage[Problem]):
         return next(each.label for each in self.members if isinstance(each, Stage))
 
 
+def run_inline(stage: Stage[Problem], problem: Problem) -> Any:
+    """Run a small search to its end, as one step of another."""
+    outcome: Any = stage
+    while isinstance(outcome, Stage):
+        outputs = outcome.evaluate(problem, range(outcome.plan(problem).units))
+        outcome = outcome.advance(problem, outputs).outcome
+    return outcome
+
+
 def generator(seed: int, *place: int) -> np.random.Generator:
     """Random numbers that depend only on the seed and on the place in the search."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=place))

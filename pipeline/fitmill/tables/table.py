@@ -88,6 +88,12 @@ class Table:
             self._loaded[position] = self._load(position)
         return self._loaded[position]
 
+    def subset(self, rows: Array) -> "Table":
+        def load(position: int) -> Column:
+            return replace(self.at(position), values=self.at(position).values[rows])
+
+        return Table(self.header, len(rows), load, self.source, lambda row: self.place(rows[row]))
+
     def is_readable(self, name: str) -> bool:
         try:
             self[name]

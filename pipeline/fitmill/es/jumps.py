@@ -1,0 +1,61 @@
+"""Place each step between the best two rows. No descent can, since a step has no slope."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitmill.arrays import Array
+from fitmill.es.operators import as_fitness
+from fitmill.es.problem import Problem
+from fitmill.es.sampling import SAMPLE_ROWS
+from fitmill.formula.program import evaluate
+from fitmill.search.codec import portable
+from fitmill.search.protocol import Plan, Stage, Step, count_parts
+
+_SIDE = 48  # Gaps tried on each side.
+_ZOOM = 8
+
+
+@portable
+@dataclass(frozen=True)
+class PlaceJumps(Stage[Problem]):
+    """Try every `stride`-th gap near one step, then look closer. The result is all parameters."""
+
+    values: Array
+    jump: int
+    stride: int
+
+    @classmethod
+    def begin(cls, problem: Problem, values: Array, jump: int = 0) -> "PlaceJumps":
+        return cls(values, jump, max(1, problem.rows // SAMPLE_ROWS // 4))
+
+    def _candidates(self, problem: Problem) -> Array:
+        index, along, sign = problem.model.anatomy.jumps[self.jump]
+        index = problem.model.nonlinear[index]
+        distinct = np.unique(evaluate(along, problem.known))
+        middles = (distinct[1:] + distinct[:-1]) / 2 if len(distinct) > 1 else distinct
+        here = np.searchsorted(distinct, sign * self.values[index]) - 1
+        gaps = np.clip(here + self.stride * np.arange(-_SIDE, _SIDE + 1), 0, len(middles) - 1)
+        candidates = np.tile(self.values, (len(gaps) + 1, 1))  # The last stays where it is.
+        candidates[:-1, index] = sign * middles[gaps]
+        return problem.box.clip(candidates)
+
+    def plan(self, problem: Problem) -> Plan:
+        count, program = 2 * _SIDE + 2, problem.model.residual
+        units = count_parts(count, program.group_size(count, problem.rows))
+        return Plan(units, count * problem.rows * program.operations)
+
+    def evaluate(self, problem: Problem, units: range) -> Sequence[Array]:
+        return list(
+            problem.model.residual.sums_of_squares(self._candidates(problem), problem.inputs, units)
+        )
+
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
+        candidates = self._candidates(problem)
+        values = candidates[as_fitness(np.concatenate(outputs)[: len(candidates)]).argmin()]
+        if self.stride > 1:
+            return Step(replace(self, values=values, stride=max(1, self.stride // _ZOOM)))
+        if self.jump + 1 < len(problem.model.anatomy.jumps):
+            return Step(self.begin(problem, values, self.jump + 1))
+        return Step(values)

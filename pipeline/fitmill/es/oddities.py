@@ -1,0 +1,87 @@
+"""What makes a fit implausible however low its RSS: a pole, a needle, or a needless frequency.
+
+Each function takes all parameters of some candidates, and returns a value for each candidate.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fitmill.arrays import Array
+from fitmill.es.problem import Problem
+from fitmill.formula.nodes import Node, leaves
+from fitmill.formula.program import evaluate
+
+ODDITY = 1e12  # Worse than any number of cycles.
+_BISECTIONS = 36
+_MOST_CROSSINGS = 4096
+_BLOW_UP = 100  # Times the response's size.
+
+
+def _on_rows(node: Node, problem: Problem, values: Array) -> Array:
+    return np.broadcast_to(evaluate(node, problem.known_at(values)), (len(values), problem.rows))
+
+
+def has_pole(problem: Problem, values: Array) -> Array:
+    """Whether a denominator vanishes between two rows, and the model is unbounded there."""
+    found = np.zeros(len(values), bool)
+    for denominator in problem.model.anatomy.denominators:
+        signs = np.sign(_on_rows(denominator, problem, values))
+        members, rows = np.argwhere(signs[:, :-1] * signs[:, 1:] < 0)[:_MOST_CROSSINGS].T
+        if len(members):
+            size = np.broadcast_to(np.abs(problem.response).max(axis=-1), len(values))[members]
+            peak = _at_crossings(problem, values, denominator, members, rows, signs[members, rows])
+            found[members[~(np.abs(peak) < _BLOW_UP * size)]] = True
+    return found
+
+
+def _at_crossings(
+    problem: Problem, values: Array, denominator: Node, members: Array, rows: Array, signs: Array
+) -> Any:
+    """The model's value very near where the denominator changes sign after each of `rows`."""
+    known = dict(zip(problem.model.parameters, values[members].T, strict=True))
+    data = {
+        leaf: np.broadcast_to(problem.known[leaf], (len(values), problem.rows))
+        for leaf in problem.model.data
+    }
+    ends = {leaf: (each[members, rows], each[members, rows + 1]) for leaf, each in data.items()}
+
+    def between(share: Array) -> dict[Node, Array]:
+        return known | {leaf: low + share * (high - low) for leaf, (low, high) in ends.items()}
+
+    share = np.zeros(len(rows))
+    for step in 0.5 ** np.arange(1, _BISECTIONS):
+        share += step * (evaluate(denominator, between(share + step)) * signs > 0)
+    return evaluate(problem.model.expression, between(share))
+
+
+def has_needle(problem: Problem, values: Array) -> Array:
+    """Whether a peak falls to half its height within less than the gap between two rows."""
+    found = np.zeros(len(values), bool)
+    anatomy, known = problem.model.anatomy, problem.known_at(values)
+    for term in anatomy.terms:
+        for index, along, sign in anatomy.positions(term):
+            if leaves([term], "column", "match") != [along] or index in anatomy.phases:
+                continue
+            centre = sign * known[anatomy.searched[index]]
+            offsets = known[along] - centre
+            above = np.where(offsets > 0, offsets, np.inf).min(axis=1, keepdims=True)
+            below = np.where(offsets <= 0, offsets, -np.inf).max(axis=1, keepdims=True)
+            probes = centre + (above - below) * np.array([0, -0.5, 0.5])
+            top, left, right = np.abs(evaluate(term, known | {along: probes})).T
+            found |= np.isfinite(top) & (np.maximum(left, right) < top / 2)
+    return found
+
+
+def cycles(problem: Problem, values: Array) -> Array:
+    """How many turns the formula's angles make over the data, in all."""
+    turns = (
+        np.ptp(_on_rows(each, problem, values), axis=1) for each in problem.model.anatomy.angles
+    )
+    return sum(turns, np.zeros(len(values))) / (2 * np.pi)
+
+
+def implausibility(problem: Problem, values: Array) -> Array:
+    """Orders candidates that fit equally well, from the most sensible."""
+    oddities = 2 * has_pole(problem, values) + has_needle(problem, values)
+    return np.asarray(ODDITY * oddities + np.nan_to_num(cycles(problem, values)))

@@ -1,0 +1,77 @@
+"""A whole fit of one table: the search, the inference, and any further intervals."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fitmill.arrays import Array
+from fitmill.es import auto, robust, strategy
+from fitmill.es.assess import Assess, Estimates, Solution
+from fitmill.es.inference import Inference, infer
+from fitmill.es.intervals import Bootstrap, Profile
+from fitmill.es.problem import Problem
+from fitmill.es.strategy import Strategy
+from fitmill.search.codec import portable
+from fitmill.search.protocol import Sequel, Stage, Step
+
+
+@portable
+@dataclass(frozen=True)
+class Method:
+    strategy: Strategy | None = None  # For method `es`.
+    interval: str = "t"
+    resamples: int = 0
+
+
+@portable
+@dataclass(frozen=True)
+class Outcome:
+    inference: Inference
+    rivals: list[tuple[Array, float]]
+    intervals: Array | None = None
+
+
+def solve(problem: Problem, method: Method) -> Stage[Problem]:
+    """Start a search whose result is a `Solution`."""
+    if method.strategy:
+        return strategy.begin(problem, method.strategy)
+    return auto.begin(problem) if problem.noise.loss == "linear" else robust.begin(problem)
+
+
+def begin(problem: Problem, method: Method) -> Stage[Problem]:
+    """Start a fit whose result is an `Outcome`."""
+    return Solving(solve(problem, method), method)
+
+
+@portable
+@dataclass(frozen=True)
+class Solving(Sequel[Problem]):
+    method: Method
+
+    def after(self, problem: Problem, result: Solution) -> Step:
+        return Step(Assessing(Assess(result.values[None]), self.method, result))
+
+
+@portable
+@dataclass(frozen=True)
+class Assessing(Sequel[Problem]):
+    method: Method
+    solution: Solution
+
+    def after(self, problem: Problem, result: Estimates) -> Step:
+        inference = infer(problem, result, np.array([self.solution.confirmed]))
+        outcome = Outcome(inference, self.solution.rivals)
+        if self.method.interval == "t":
+            return Step(outcome)
+        if self.method.interval == "profile":
+            return Step(Bounding(Profile(inference), outcome))
+        return Step(Bounding(Bootstrap(inference, self.method.resamples), outcome))
+
+
+@portable
+@dataclass(frozen=True)
+class Bounding(Sequel[Problem]):
+    outcome: Outcome
+
+    def after(self, problem: Problem, result: Array) -> Step:
+        return Step(replace(self.outcome, intervals=result))

@@ -1,0 +1,119 @@
+"""A fit's warnings, each of which says what to do."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import Any, SupportsIndex
+
+import numpy as np
+from scipy.special import chdtr
+
+from fitmill.errors import listed
+from fitmill.es.inference import Inference
+from fitmill.jobs import FitJob
+from fitmill.results import Notice
+
+_IMPLAUSIBLE = 1e-3  # The chance, in each tail, below which the scatter contradicts --sigma.
+
+_AT_BOUND = (
+    "{names} is at its bound, so it has no standard error. The best fit may lie beyond: widen the "
+    "bound, unless it is a physical limit."
+)
+_CONFOUNDED = (
+    "The data can't tell apart {names}: other values fit equally well. Hold one with --fix, or "
+    "merge them into one parameter."
+)
+_FLAT = (
+    "A small change in {names} leaves the fit as it is, so there is no standard error. That is "
+    "expected of a step's position; otherwise, remove the parameter or hold it with --fix."
+)
+_NOT_CONVERGED = {
+    "es": "The search ended where the RSS could still fall. Raise --generations, narrow the "
+    "bounds, or use --method auto.",
+    "auto": "The search ended where the RSS could still fall. A parameter may be drifting without "
+    "limit: bound it, or simplify the formula.",
+}
+_UNCONFIRMED = (
+    "No independent restart found this optimum again, so a better one may exist. Try another "
+    "--seed, or guide the search with --start or --bound."
+)
+_POLE = (
+    "The fitted curve has a pole between two rows of the data. Unless that is expected, bound the "
+    "denominator's parameters, or use fewer terms."
+)
+_NEEDLE = (
+    "A fitted peak is narrower than the spacing of the rows, so it may be following one stray "
+    "reading. Bound its width, or try --loss cauchy."
+)
+_NO_SPARE_ROWS = "With as many parameters as rows, nothing is left to check the fit. Add rows."
+_SIGMA = (
+    "The scatter is {ratio:.3g} times what --sigma states, and the standard errors trust --sigma. "
+    "If it is only relative, use --weights 1/sigma**2."
+)
+
+
+def fit_notices(job: FitJob, names: Sequence[str], found: Inference) -> list[list[dict[str, str]]]:
+    notices: list[list[dict[str, str]]] = [[] for _ in found.rss]
+
+    def add(row: SupportsIndex, code: str, message: str) -> None:
+        notices[row].append({"code": code, "message": message})
+
+    for code, message, applies in (
+        ("not_converged", _NOT_CONVERGED[job.method], ~found.converged),
+        ("unconfirmed", _UNCONFIRMED, ~found.confirmed),
+        ("pole_in_data", _POLE, found.pole),
+        ("narrow_peak", _NEEDLE, found.needle),
+        ("no_spare_rows", _NO_SPARE_ROWS, found.dof <= 0),
+    ):
+        for row in np.flatnonzero(applies):
+            add(row, code, message)
+    for row, index in np.argwhere(found.at_bound):
+        add(
+            row,
+            "at_bound",
+            _AT_BOUND.format(names=f"{names[index]} = {found.values[row, index]:.6g}"),
+        )
+    for message, masks in ((_CONFOUNDED, found.confounded), (_FLAT, found.flat)):
+        for row in np.flatnonzero(masks.any(axis=1)):
+            add(
+                row,
+                "not_identifiable",
+                message.format(names=listed(compress(names, masks[row]))),
+            )
+    if job.sigma is not None and job.loss == "linear":  # A robust fit's errors follow the scatter.
+        rss = np.full(len(notices), found.rss.sum()) if job.shared else found.rss
+        for row in np.flatnonzero(np.abs(chdtr(found.dof, rss) - 0.5) > 0.5 - _IMPLAUSIBLE):
+            add(row, "sigma_mismatch", _SIGMA.format(ratio=np.sqrt(rss[row] / found.dof[row])))
+    return notices
+
+
+def rival_notices(rss: float, rivals: list[dict[str, Any]]) -> Iterator[Notice]:
+    if rivals:
+        closest = min(rivals, key=lambda each: each["rss"])
+        values = listed(f"{name} = {value:.6g}" for name, value in closest["parameters"].items())
+        reason = " It was passed over for a pole, a needle or a higher frequency." * (
+            closest["rss"] < rss
+        )
+        yield Notice(
+            code="rival_optima",
+            message=f"{len(rivals)} other optimum(s) fit as well within the noise, such as "
+            f"{values} with RSS {closest['rss']:.6g}.{reason} To choose one, use --bound.",
+        )
+
+
+def group_notices(groups: dict[str, dict[str, Any]]) -> Iterator[Notice]:
+    """One warning of each kind, naming the groups that have it."""
+    if failed := [label for label, each in groups.items() if each["error"]]:
+        example = f"{failed[0]}: {groups[failed[0]]['error']}"
+        message = f"{len(failed):,} group(s) could not be fitted: {listed(failed)}. {example}"
+        yield Notice(code="groups_failed", message=message)
+    by_code: dict[str, dict[str, str]] = defaultdict(dict)
+    for label, each in groups.items():
+        for notice in each.get("warnings", ()):
+            by_code[notice["code"]].setdefault(label, notice["message"])
+    for code, messages in by_code.items():
+        label, message = next(iter(messages.items()))
+        yield Notice(
+            code=code,
+            message=f"In {len(messages):,} group(s): {listed(messages)}. {label}: {message}",
+        )

@@ -1,0 +1,142 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import curve_fit
+
+import fitmill
+from fitmill import FitJob, InputError
+from tests.data import DECAY, EXAMPLES, codes, values, wells
+
+HILL = "signal = bottom + (top - bottom)*hill(dose, ec50, slope)"
+
+
+def errors(fit):
+    return [each.stderr or 0 for each in fit.parameters.values()]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"weights": "1 + x"}, {"bounds": {"c": (1, 9)}}, {"loss": "huber"}, {"fix": {"k": 0.5}}],
+    ids=str,
+)
+def test_each_group_gets_what_it_would_alone(options):
+    frame = wells([12, 14, 15, 15, 30, 700]).sample(frac=1, random_state=0)
+    fits = fitmill.fit_each(frame, DECAY, by="well", **options)
+    assert list(fits) == [f"w{number}" for number in range(6)]
+    for well, rows in frame.groupby("well"):
+        alone, fit = fitmill.fit(rows, DECAY, **options), fits[well]
+        assert values(fit) == pytest.approx(values(alone), rel=1e-6)
+        assert errors(fit) == pytest.approx(errors(alone), rel=1e-5)
+        assert (fit.rows, fit.r2, fit.aic, codes(fit)) == (
+            alone.rows,
+            pytest.approx(alone.r2),
+            pytest.approx(alone.aic),
+            codes(alone),
+        )
+        assert fits.predict(frame)[frame.well == well] == pytest.approx(
+            alone.predict(rows), rel=1e-6
+        )
+
+
+@pytest.mark.parametrize(
+    ("right", "curve"),
+    [
+        ("a*sin(w*x + p)", lambda x, u, v: np.sin((1 + 5 * u) * x + 6 * v)),
+        ("a*gaussian(x, m, w)", lambda x, u, v: np.exp(-(((x - 1 - 8 * u) / (0.3 + v)) ** 2))),
+    ],
+)
+def test_unlike_groups_all_reach_their_optimum_in_one_form(right, curve):
+    rng, x = np.random.default_rng(0), np.linspace(0, 10, 50)
+    noise = rng.normal(0, 0.05, (200, 50))
+    y = curve(x, *rng.random((2, 200, 1))) + noise
+    fits = fitmill.fit_each(
+        {"g": np.repeat(range(200), 50), "x": np.tile(x, 200), "y": y.ravel()},
+        f"y = {right}",
+        by="g",
+    )
+    table = pd.DataFrame(fits.table())
+    assert (table.rss <= (noise**2).sum(axis=1)).all()
+    assert table.a.between(0.8, 1.2).all()
+    assert table.w.between(0, 6.1).all()
+
+
+def test_one_bad_group_does_not_fail_the_others():
+    frame = wells([20, 2, 20, 20, 20, 20])
+    frame.loc[frame.well == "w2", "y"] = np.nan
+    frame.loc[45, "y"] = np.inf
+    frame.loc[frame.well == "w4", "x"] = -1
+    fits = fitmill.fit_each(frame, "y = a*exp(-k*sqrt(x)) + c", by="well")
+    assert list(fits) == ["w0", "w5"]
+    assert fits.failures == {
+        "w1": "It has fewer usable rows (2) than parameters (3).",
+        "w2": "It has fewer usable rows (0) than parameters (3).",
+        "w3": "The column 'y' is infinite on row 46.",
+        "w4": "The model overflows or is undefined on one of its rows.",
+    }
+    assert codes(fits)[0] == "groups_failed"
+    assert np.isnan(fits.predict({"well": ["w0", "w1", "new"], "x": 1})).tolist() == [
+        False,
+        True,
+        True,
+    ]
+    with pytest.raises(InputError, match="No group can be fitted"):
+        fitmill.fit_each(frame, DECAY, by=["well", "x", "y"], where='well == "w0"')
+
+
+@pytest.mark.parametrize("shared", ["k", "c", "k,c", "a,k"])
+@pytest.mark.parametrize("sigma", [None, "0.05"])
+def test_shared_parameters_agree_with_one_large_fit(shared, sigma):
+    frame = wells([2 if "k" in shared else 6, 9, 10, 10, 25], spread=0.1)
+    fits = fitmill.fit_each(frame, DECAY, by="well", shared=shared, sigma=sigma)
+    group = frame.well.str[1].astype(int).to_numpy()
+    sizes = [1 if name in shared else 5 for name in "akc"]
+
+    def spread_out(flat):
+        return [
+            np.broadcast_to(each, 5) for each in np.split(np.array(flat), np.cumsum(sizes)[:-1])
+        ]
+
+    def curve(x, *flat):
+        a, k, c = (each[group] for each in spread_out(flat))
+        return a * np.exp(-k * x) + c
+
+    start = np.repeat([3, 0.7, 1], sizes)
+    best, covariance = curve_fit(
+        curve,
+        frame.x,
+        frame.y,
+        start,
+        np.full(len(frame), 0.05),
+        bool(sigma),
+        xtol=1e-14,
+        ftol=1e-14,
+    )
+    found = list(fits.values())[1:]  # With two rows, the first group may determine little.
+    assert (
+        pytest.approx(np.array(spread_out(best))[:, 1:], rel=1e-5)
+        == np.array([list(values(each).values()) for each in found]).T
+    )
+    assert (
+        pytest.approx(np.array(spread_out(np.sqrt(np.diag(covariance))))[:, 1:], rel=1e-4)
+        == np.array(list(map(errors, found))).T
+    )
+    assert {each.dof for each in found} == {len(frame) - sum(sizes)}
+
+
+def test_groups_by_two_columns_are_stored_and_read_back(client):
+    frame = wells([20] * 3).assign(plate=np.arange(60) % 2)
+    stored = client.run(frame, FitJob(formula=DECAY, by="plate, well")).result
+    assert stored[1, "w2"] == fitmill.fit_each(frame, DECAY, by=["plate", "well"])[1, "w2"]
+
+
+def test_the_command_line(cli):
+    command = ["fit", EXAMPLES / "plate.csv", HILL, "--by", "well", "--shared", "slope"]
+    run = cli(*command, "--json").json
+    slopes = {each["parameters"]["slope"]["value"] for each in run["result"]["groups"].values()}
+    assert list(slopes) == pytest.approx([1.2], abs=0.1)
+    assert cli("runs", "show", run["id"]).out.startswith("Fitted 6 of 6 groups, with no warnings.")
+    rows = cli("predict", run["id"], EXAMPLES / "plate.csv", "--json").json
+    assert (
+        np.mean([row["prediction_lower"] < row["signal"] < row["prediction_upper"] for row in rows])
+        > 0.9
+    )

@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.optimize import least_squares
+
+import fitmill
+from tests.data import DECAY, codes, decay, values
+
+
+def curve(x, a, k, c):
+    return a * np.exp(-k * x) + c
+
+
+def test_a_line_has_the_textbook_statistics_and_bands():
+    x, y = decay(15).values()
+    fit, peer = fitmill.fit({"x": x, "y": y}, "y = a + b*x"), stats.linregress(x, y)
+    t, sd = stats.t.ppf(0.975, 13), np.sqrt(fit.rss / 13)
+    assert (fit.r2, fit.residual_sd) == pytest.approx((peer.rvalue**2, sd))
+    assert fit.parameters["b"].interval == pytest.approx(
+        (peer.slope - t * peer.stderr, peer.slope + t * peer.stderr)
+    )
+    likelihood = stats.norm.logpdf(y, fit.predict({"x": x}), np.sqrt(fit.rss / 15)).sum()
+    assert (fit.aic, fit.bic) == pytest.approx(
+        (6 - 2 * likelihood, 3 * np.log(15) - 2 * likelihood)
+    )
+    leverage = 1 / 15 + (12 - x.mean()) ** 2 / np.sum((x - x.mean()) ** 2)
+    for band, variance in (("confidence", leverage), ("prediction", 1 + leverage)):
+        value, lower, upper = fit.predict({"x": [12]}, band=band)
+        assert (value - lower, upper - value) == pytest.approx((t * sd * np.sqrt(variance),) * 2)
+    profiled = fitmill.fit({"x": x, "y": y}, "y = a + b*x", interval="profile")
+    assert profiled.parameters["b"].interval == pytest.approx(fit.parameters["b"].interval)
+
+
+def test_a_prediction_band_follows_sigma_and_needs_its_column():
+    fit = fitmill.fit(decay() | {"err": 0.05}, DECAY, sigma="err")
+    value, _, upper = fit.predict({"x": 5, "err": [10, 20]}, band="prediction")
+    assert upper - value == pytest.approx([19.6, 39.2], rel=1e-3)
+    assert np.isnan(fit.predict({"x": [5]}, band="prediction").upper)
+
+
+def test_bands_survive_parameters_that_cannot_be_told_apart():
+    plain, redundant = (fitmill.fit(decay(), each) for each in (DECAY, "y = a*b*exp(-k*x) + c"))
+    assert redundant.predict({"x": [2]}, "confidence").upper == pytest.approx(
+        plain.predict({"x": [2]}, "confidence").upper
+    )
+
+
+def test_a_profile_interval_ends_where_the_f_test_rejects():
+    data = decay(12, noise=0.3)
+    fit = fitmill.fit(data, DECAY, interval="profile")
+    low, high = fit.parameters["k"].interval
+    assert high - values(fit)["k"] > 1.2 * (values(fit)["k"] - low)
+    for end in (low, high):
+        rise = fitmill.fit(data, DECAY, fix={"k": end}).rss / fit.rss - 1
+        assert rise * 9 == pytest.approx(stats.f.ppf(0.95, 1, 9), rel=1e-5)
+
+
+def test_a_profile_interval_may_be_open_or_end_at_a_bound():
+    x = np.linspace(0.1, 1, 8)
+    data = {"x": x, "y": 20 * x / (8 + x) + np.random.default_rng(3).normal(0, 0.1, 8)}
+    formula = "y = michaelis_menten(x, v, k)"
+    assert fitmill.fit(data, formula, interval="profile").parameters["k"].interval[1] is None
+    assert (
+        fitmill.fit(data, formula, interval="profile", bounds={"k": (0, 500)})
+        .parameters["k"]
+        .interval[1]
+        == 500
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"sigma": "0.05"}, {"loss": "huber"}])
+def test_the_bootstrap_agrees_with_t_where_the_model_is_nearly_linear(options):
+    plain, resampled = (
+        fitmill.fit(decay(200), DECAY, interval=each, **options) for each in ("t", "bootstrap")
+    )
+    for name, each in plain.parameters.items():
+        assert resampled.parameters[name].interval == pytest.approx(
+            each.interval, abs=0.35 * each.stderr
+        )
+
+
+def test_resamples_of_a_phase_near_pi_do_not_wrap():
+    x = np.linspace(0, 10, 50)
+    data = {"x": x, "y": np.sin(2 * x + np.pi) + np.random.default_rng(0).normal(0, 0.1, 50)}
+    assert (
+        np.ptp(
+            fitmill.fit(data, "y = a*sin(w*x + p)", interval="bootstrap").parameters["p"].interval
+        )
+        < 0.3
+    )
+
+
+@pytest.mark.parametrize("loss", ["huber", "soft_l1", "cauchy"])
+def test_robust_losses(loss):
+    data = decay(60)
+    clean = fitmill.fit(data, DECAY)
+    data["y"][[3, 20, 41]] += [4, -3, 50]
+    peer = least_squares(
+        lambda p: curve(data["x"], *p) - data["y"],
+        [3, 0.7, 1],
+        loss=loss,
+        f_scale=0.1,
+        ftol=1e-15,
+        xtol=1e-15,
+    )
+    assert list(
+        values(fitmill.fit(data, DECAY, loss=loss, loss_scale=0.1)).values()
+    ) == pytest.approx(peer.x, rel=1e-6)
+    fit = fitmill.fit(data, DECAY, loss=loss)
+    assert codes(fit) == []
+    for name, each in clean.parameters.items():
+        assert values(fit)[name] == pytest.approx(each.value, abs=2 * each.stderr)
+        assert fit.parameters[name].stderr == pytest.approx(each.stderr, rel=0.5)
+
+
+def test_a_robust_peak_ignores_a_spike_that_least_squares_follows():
+    x = np.linspace(0, 10, 100)
+    y = (
+        np.exp(-((x - 3) ** 2))
+        + np.random.default_rng(0).normal(0, 0.02, 100)
+        + 30 * (np.arange(100) == 80)
+    )
+    found = [
+        values(fitmill.fit({"x": x, "y": y}, "y = a*gaussian(x, m, w)", loss=each))["m"]
+        for each in ("linear", "cauchy")
+    ]
+    assert found == pytest.approx([8.08, 3], abs=0.06)
