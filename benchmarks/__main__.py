@@ -14,10 +14,11 @@ SUITES = (
     "gmdh_accuracy",
     "gmdh_scale",
     "forecast",
+    "cluster",
 )
 
 for suite in sys.argv[1:] or SUITES:
-    if suite not in SUITES:
+    if suite not in (*SUITES, "faults"):
         sys.exit(f"There is no benchmark '{suite}'. Choose from: {', '.join(SUITES)}.")
     module = import_module(f"benchmarks.{suite}")
     print(f"\n{suite}: {module.__doc__.splitlines()[0]}", flush=True)

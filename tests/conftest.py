@@ -8,7 +8,7 @@ from hypothesis import settings
 import fitmill
 from fitmill.cli.app import run
 from fitmill.store.database import Database
-from fitmill.store.liveness import count_live_workers
+from fitmill.store.liveness import live_workers
 from tests.models import register
 from tests.servers import Postgres, Redis, Worker, eventually, free_port
 
@@ -70,7 +70,7 @@ def start_workers(redis_server, database):
             workers = [stack.enter_context(Worker(concurrency)) for _ in range(count)]
             for worker in workers:
                 worker.ready()
-            eventually(lambda: count_live_workers(database) >= count * concurrency)
+            eventually(lambda: len(live_workers(database)) >= count * concurrency)
             return workers
 
         yield start

@@ -49,7 +49,7 @@ def run_in_pieces(task, rng):
         stage = task.begin()
         while isinstance(stage, Stage):
             saved = encode(stage)
-            packed = shards(stage.plan(task.problem).units, int(rng.integers(1, 8)))
+            packed = shards(range(stage.plan(task.problem).units), int(rng.integers(1, 8)))
             parts = [encode(list(decode(saved).evaluate(task.problem, units))) for units in packed]
             outputs = [output for part in parts for output in decode(part)]
             stage = decode(saved).advance(task.problem, outputs).outcome

@@ -11,7 +11,7 @@ from fitmill import FitJob, InputError
 from fitmill.store import schema
 from fitmill.store.database import Database, StoreError
 from fitmill.store.datasets import Dataset, load_dataset
-from fitmill.store.liveness import release_overdue
+from fitmill.store.liveness import announce_worker, release_overdue
 from fitmill.store.runs import Submission
 from fitmill.store.tasks import MOST_ATTEMPTS, Tasks
 from fitmill.tables.sources import as_table
@@ -89,6 +89,8 @@ def test_a_failed_run_keeps_its_cause(client):
 
 def test_each_step_of_a_round_happens_once(database, client):
     first, second = Tasks(database, "first", 60), Tasks(database, "second", 60)
+    for each in (first, second):
+        announce_worker(database, each.worker, 60)
     opening = submit(first)
     assert first.claim(opening)
     assert not second.claim(opening)
@@ -107,11 +109,11 @@ def test_each_step_of_a_round_happens_once(database, client):
 def test_a_lapsed_lease_is_swept_until_the_attempts_run_out(database, client):
     dying = Tasks(database, "dying", lease=-1)
     task = submit(dying)
-    assert release_overdue(database, -1, unclaimed_too=False) == []
+    assert release_overdue(database, 60, is_queue_empty=False) == []
     for _ in range(MOST_ATTEMPTS):
         assert dying.claim(task)
-        assert release_overdue(database, 60, unclaimed_too=False) == [task]
-        assert release_overdue(database, 60, unclaimed_too=True) == []
+        assert release_overdue(database, 60, is_queue_empty=False) == [task]
+        assert release_overdue(database, 60, is_queue_empty=True) == []
     assert not dying.claim(task)
     assert "died" in client.get(task.run_id).error
 

@@ -58,4 +58,4 @@ def forecast(
 
 
 def _run(job: Job, data: Any, threads: int | None) -> Result:
-    return run_task(prepare(job, as_table(data)), threads)
+    return run_task(prepare(job, as_table(data)), threads, job.timeout)

@@ -18,6 +18,10 @@ class RunError(FitmillError):
     """A run failed or was cancelled."""
 
 
+class BrokerError(FitmillError):
+    """Redis can't be reached."""
+
+
 def listed(names: Iterable[str]) -> str:
     """Join names for a message, cutting a long list short."""
     every = list(names)

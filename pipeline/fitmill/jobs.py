@@ -64,6 +64,8 @@ class JobOptions(Options):
     where: str | None = Field(None, description="Use only the rows where this expression holds.")
     seed: int = Field(0, ge=0, description="The same data, options and seed give the same bits.")
 
+    timeout: float | None = Field(None, gt=0, description="Stop the run after this many seconds.")
+
 
 class StrategyOptions(Options):
     parents: int = Field(30, ge=1, description="μ, the parents of each generation.")

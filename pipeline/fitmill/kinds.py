@@ -56,6 +56,12 @@ def prepare(job: Job, table: Table) -> Task:
     return task
 
 
+def load_all() -> None:
+    """Import every kind now, as a worker does before it forks."""
+    for kind in _KINDS.values():
+        resolve_name(kind.task)
+
+
 def load_job(stored: dict[str, Any]) -> Job:
     return _KINDS[stored["kind"]].job(**stored)
 

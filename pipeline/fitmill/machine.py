@@ -38,5 +38,9 @@ def new_process_name() -> str:
     return f"{platform.node()}:{os.getpid()}:{secrets.token_hex(2)}"
 
 
+@cache
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within any container's limit."""
+    from loky import cpu_count  # Only long rounds need to know.
+
+    return int(cpu_count())

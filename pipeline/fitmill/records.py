@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import SerializeAsAny
+from pydantic import SerializeAsAny, computed_field
 
-from fitmill.results import Record, Result
+from fitmill.errors import listed
+from fitmill.results import Notice, Record, Result
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -43,3 +44,13 @@ class Run(Record):
     versions: dict[str, str]
     events: list[Event]
     workers: list[Contribution]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def warnings(self) -> list[Notice]:
+        """About how the run was computed. Those about its answer are in the result."""
+        kinds = sorted(
+            {f"NumPy {each.versions['numpy']} on {each.versions['cpu']}" for each in self.workers}
+        )
+        message = f"Unlike workers shared the run, so its digits may not repeat: {listed(kinds)}."
+        return [Notice(code="mixed_workers", message=message)] if len(kinds) > 1 else []

@@ -8,7 +8,8 @@ from celery import signals
 
 from fitmill import settings
 from fitmill.drivers.broker import COORDINATE, EVALUATE_SHARD, Broker
-from fitmill.machine import new_process_name, usable_cores
+from fitmill.kinds import load_all
+from fitmill.machine import new_process_name, usable_cores, versions
 from fitmill.store.database import Database
 from fitmill.store.tasks import TaskId
 from fitmill_workers.process import WorkerProcess
@@ -22,6 +23,8 @@ def serve(concurrency: int | None) -> int:
     with closing(Database.opened(database_url)) as database:
         broker = Broker(settings.broker_url(), database.identity)
     concurrency = concurrency or usable_cores()
+    load_all()
+    versions()
     current: list[WorkerProcess] = []  # In each process of the pool, itself.
 
     def start_process(**_: object) -> None:

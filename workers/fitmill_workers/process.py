@@ -1,13 +1,14 @@
 """One process of a worker's pool."""
 
 import logging
+from contextlib import suppress
 
 from fitmill.drivers.broker import Broker
 from fitmill.drivers.queued import Executor
 from fitmill.drivers.ticker import RENEWALS_A_LEASE, Ticker
 from fitmill.errors import FitmillError
 from fitmill.machine import new_process_name
-from fitmill.store.database import Database
+from fitmill.store.database import Database, SchemaError, StoreError
 from fitmill.store.liveness import announce_worker
 from fitmill.store.tasks import TaskId, Tasks
 from fitmill_workers.sweeper import sweep
@@ -21,31 +22,34 @@ class WorkerProcess:
     def __init__(self, database_url: str, broker: Broker, lease: float) -> None:
         self._tasks = Tasks(Database(database_url), new_process_name(), lease)
         self._executor, self._broker = Executor(self._tasks), broker
-        self._announce(lease)
-        # Two threads, so that a stalled Redis can't cost a lease.
+        self._refusal: str | None = None
+        # Two threads, so that a stalled Redis can't make the process seem dead.
         self._tickers = [
-            Ticker(lease / RENEWALS_A_LEASE, self._stay_alive).start(),
+            Ticker(lease / RENEWALS_A_LEASE, self._stay_alive).start(at_once=True),
             Ticker(lease / RENEWALS_A_LEASE, lambda: sweep(self._tasks, broker)).start(),
         ]
 
     def execute(self, task: TaskId) -> None:
         try:
+            if self._refusal:
+                raise StoreError(self._refusal)
             self._broker.publish(self._executor.execute(task))
         except FitmillError as error:
-            log.warning("%s The sweeper will bring back run %s.", error, task.run_id)
+            log.warning("Run %s is left for a sweeper to bring back. %s", task.run_id, error)
 
     def close(self) -> None:
         for ticker in self._tickers:
             ticker.close()
-        self._announce(0)
+        with suppress(StoreError):
+            announce_worker(self._tasks.database, self._tasks.worker, 0)
 
     def _stay_alive(self) -> None:
-        if run_id := self._executor.busy_with:
-            self._tasks.renew(run_id)
-        self._announce(self._tasks.lease)
-
-    def _announce(self, seconds: float) -> None:
+        """Announce this process, unless the database has been migrated from under it."""
+        database = self._tasks.database
         try:
-            announce_worker(self._tasks.database, self._tasks.worker, seconds)
-        except FitmillError as error:
-            log.warning("%s", error)
+            database.check_revision()
+        except SchemaError as error:
+            self._refusal = str(error)
+            raise
+        self._refusal = None
+        announce_worker(database, self._tasks.worker, self._tasks.lease)

@@ -10,8 +10,7 @@ log = logging.getLogger("fitmill")
 
 
 def sweep(tasks: Tasks, broker: Broker) -> None:
-    # While the queue holds messages, an unclaimed task may just be waiting its turn.
-    overdue = release_overdue(tasks.database, tasks.lease, unclaimed_too=not broker.length())
+    overdue = release_overdue(tasks.database, tasks.lease, is_queue_empty=not broker.length())
     if overdue:
         log.info("Publishing %d overdue task(s) again.", len(overdue))
         broker.publish(overdue)

@@ -25,6 +25,7 @@ _COMMANDS = {
     "predict": ("predict:predict", "Apply a run's model to new rows."),
     "runs": ("runs:app", "Look at stored runs."),
     "worker": ("cluster:worker", "Serve the queue until stopped."),
+    "status": ("cluster:status", "Show the database, the broker, the workers and the queue."),
     "migrate": ("cluster:migrate", "Upgrade the database's schema."),
 }
 for position, (name, (target, summary)) in enumerate(_COMMANDS.items()):

@@ -1,11 +1,14 @@
 """The commands that operate a cluster."""
 
+import platform
 from contextlib import closing
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
+import fitmill
 from fitmill import settings
+from fitmill.cli.options import AsJson
 
 
 def worker(
@@ -28,3 +31,23 @@ def migrate() -> None:
     with closing(Database(settings.database_url())) as database:
         database.migrate()
         print(f"{database} is at schema {database.revision()}.")
+
+
+def status(
+    *,
+    check_worker: Annotated[
+        bool, Parameter(help="Exit with status 1 unless this host has a live worker.")
+    ] = False,
+    json: AsJson = False,
+) -> int:
+    from fitmill.cli.output import print_json
+    from fitmill.report.runs import describe_status
+
+    with fitmill.Client() as client:
+        state = client.status()
+    if json:
+        print_json(state)
+    else:
+        print(describe_status(state))
+    is_here = any(each["id"].startswith(f"{platform.node()}:") for each in state["workers"])
+    return int(state["broker"]["error"] is not None or (check_worker and not is_here))

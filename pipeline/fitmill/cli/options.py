@@ -25,9 +25,7 @@ Reading = Annotated[ReadOptions | None, flags("Reading the file")]
 
 
 @dataclass(frozen=True)
-class RunOptions:
-    name: Annotated[str | None, Parameter(help="A name to find the run by.")] = None
-    tag: Annotated[list[str] | None, Parameter(help="A label, as KEY=VALUE.")] = None
+class Placement:
     json: AsJson = False
     queue: Annotated[bool, Parameter(help="Give the job to the workers.")] = False
     wait: Annotated[bool, Parameter(help="With --queue, wait for the result.")] = False
@@ -36,6 +34,13 @@ class RunOptions:
     ] = None
 
 
+@dataclass(frozen=True)
+class RunOptions(Placement):
+    name: Annotated[str | None, Parameter(help="A name to find the run by.")] = None
+    tag: Annotated[list[str] | None, Parameter(help="A label, as KEY=VALUE.")] = None
+
+
+Placing = Annotated[Placement | None, flags("Running")]
 Running = Annotated[RunOptions | None, flags("Running")]
 
 

@@ -22,7 +22,7 @@ def print_run(run: Run, as_json: bool, in_full: bool = False) -> None:
         print_json(run.to_json())
     else:
         print(describe_run(run, in_full), flush=True)
-    for notice in run.result.warnings if run.result else ():
+    for notice in [*(run.result.warnings if run.result else ()), *run.warnings]:
         print(f"Warning ({notice.code}): {inert(notice.message)}", file=sys.stderr)
 
 

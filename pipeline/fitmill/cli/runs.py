@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import App, Parameter, validators
 
 import fitmill
-from fitmill.cli.options import AsJson, RunReference
+from fitmill.cli.options import AsJson, Placement, Placing, RunReference
 from fitmill.cli.output import print_json, print_outcome, print_run, progress_bar
 from fitmill.records import Status
 from fitmill.report.runs import describe_history, describe_runs
@@ -70,3 +70,20 @@ def wait(
     with fitmill.Client() as client, progress_bar() as watcher:
         ended = client.wait(run, timeout, watcher)
     return print_outcome(ended, json)
+
+
+@app.command
+def cancel(run: RunReference, /, *, json: AsJson = False) -> None:
+    """Stop a run. It can be resumed later."""
+    with fitmill.Client() as client:
+        print_run(client.cancel(run), json)
+
+
+@app.command
+def resume(run: RunReference, /, *, placing: Placing = None) -> int:
+    """Continue a cancelled or interrupted run from its last saved round."""
+    placing = placing or Placement()
+    with fitmill.Client() as client, progress_bar() as watcher:
+        resumed = client.resume(run, queue=placing.queue, threads=placing.threads, watcher=watcher)
+        resumed = client.wait(resumed, watcher=watcher) if placing.wait else resumed
+    return print_outcome(resumed, placing.json)

@@ -1,30 +1,32 @@
 """The Celery connection. A message names a task row, and carries nothing else."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from urllib.parse import urlsplit
 
 from celery import Celery
 from kombu.exceptions import KombuError
 from redis import RedisError
 
-from fitmill.errors import FitmillError, InputError
+from fitmill.errors import BrokerError, InputError
 from fitmill.store.tasks import COORDINATOR, TaskId
 
 COORDINATE, EVALUATE_SHARD = "fitmill.coordinate", "fitmill.evaluate_shard"
 _TIMEOUT_SECONDS = 1.5
-
-
-class BrokerError(FitmillError):
-    """Redis can't be reached."""
+_URL = re.compile(
+    r"(?P<scheme>rediss?://)([^/?#@]*@)?(?P<place>([\w.-]+|\[[\w:]+\])(:\d+)?(/\d*)?)(\?ssl_[^@]*)?"
+)
 
 
 class Broker:
     def __init__(self, url: str, database_identity: str) -> None:
-        parts = urlsplit(url)
-        if parts.scheme not in ("redis", "rediss"):
-            raise InputError("FITMILL_BROKER_URL must look like redis://host:6379/0.")
-        self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        # Checked strictly, since a URL that is misread would show its password as the host.
+        if not (parts := _URL.fullmatch(url)):
+            raise InputError(
+                "FITMILL_BROKER_URL must look like redis://:password@host:6379/0, with any "
+                "punctuation in the password percent-encoded."
+            )
+        self.address = parts["scheme"] + parts["place"]
         # A queue for each database, so that no worker swallows messages meant for another.
         self.queue = f"fitmill.{database_identity}"
         self.app = Celery("fitmill", set_as_current=False)
@@ -44,6 +46,10 @@ class Broker:
             task_ignore_result=True,
             task_acks_late=True,  # With the next setting, a busy worker holds no spare message.
             worker_prefetch_multiplier=1,
+            worker_lost_wait=1,
+            worker_proc_alive_timeout=60,
+            worker_cancel_long_running_tasks_on_connection_loss=False,
+            worker_enable_prefetch_count_reduction=False,
         )
 
     def publish(self, tasks: Iterable[TaskId]) -> None:

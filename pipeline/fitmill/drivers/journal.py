@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any, Self
 
 from fitmill.drivers.packing import Pace
@@ -30,7 +29,7 @@ class Checkpoint:
 class Journal:
     def __init__(self, tasks: Tasks, claim: Claim, task: Task) -> None:
         self._tasks, self._task, self._id = tasks, task, claim.id
-        self._started_at = claim.started_at
+        self._began_at = time.monotonic() - claim.seconds
         self._saved_at = time.monotonic()
         self._unsaved: list[dict[str, Any]] = []
         self._rounds = 0
@@ -59,7 +58,7 @@ class Journal:
                     "best": self.best,
                     "median": finite(progress.median),
                     "evaluations": progress.evaluations,
-                    "seconds": (datetime.now(UTC) - self._started_at).total_seconds(),
+                    "seconds": time.monotonic() - self._began_at,
                 }
             )
             self.state.steps += 1
@@ -77,8 +76,7 @@ class Journal:
 
     def conclude(self) -> None:
         result = self._task.conclude(self.state.stage)
-        outcome = {"result": result.to_json(), "score": result.score, "progress": 1.0}
-        self._tasks.end_run(self._id, self._unsaved, "succeeded", **outcome)
+        self._tasks.succeed(self._id, self._unsaved, result.to_json(), result.score)
 
     def __enter__(self) -> Self:
         return self

@@ -1,62 +1,90 @@
 """Run a search in the calling process, on threads."""
 
+import math
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cached_property
 from typing import Any, Self
 
-from fitmill.drivers.numerics import steady_numerics, tune_thread
+from fitmill.drivers.numerics import steady_numerics
 from fitmill.drivers.packing import Pace, shards
-from fitmill.errors import InputError
+from fitmill.errors import InputError, RunError
 from fitmill.kinds import Task
 from fitmill.machine import usable_cores
 from fitmill.results import Result
+from fitmill.search.interrupt import Interrupted, check_interrupt, interrupting_when
 from fitmill.search.protocol import Stage
 
 _SHORTEST_SHARD = 0.001  # Seconds. Less is not worth waking a thread for.
-_LONGEST_SHARD = 0.25  # Seconds. Keeps threads evenly loaded, and Ctrl-C prompt.
+_LONGEST_SHARD = 0.25  # Seconds. Keeps threads evenly loaded, and a stop prompt.
 
 
-def threads_for(task: Task, asked: int | None) -> int:
+def threads_for(task: Task, asked: int | None) -> int | None:
+    """None stands for every core."""
     if asked is not None and asked < 1:
         raise InputError(f"threads must be at least 1, not {asked}.")
-    return asked or (usable_cores() if task.is_thread_safe else 1)
+    return asked or (None if task.is_thread_safe else 1)
 
 
 class Evaluator:
-    """Evaluates whole rounds, sharing the long ones among threads. Needs `steady_numerics`."""
+    """Evaluates rounds, sharing the long ones among threads. Needs `steady_numerics`."""
 
-    def __init__(self, threads: int, pace: Pace) -> None:
+    def __init__(self, threads: int | None, pace: Pace) -> None:
         self._threads, self._pace = threads, pace
-        self._pool = ThreadPoolExecutor(self._threads, initializer=tune_thread)
+        self.seconds = 0.0  # That the last call took, summed over its threads.
+
+    @cached_property
+    def _pool(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(self._threads or usable_cores())
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._pool.shutdown(cancel_futures=True)
+    def __exit__(self, error: object, *_: object) -> None:
+        if "_pool" in vars(self):
+            self._pool.shutdown(wait=error is None, cancel_futures=True)
 
-    def __call__(self, stage: Stage[Any], problem: Any) -> list[Any]:
+    def __call__(self, stage: Stage[Any], problem: Any, units: range | None = None) -> list[Any]:
+        """Evaluate some of a stage's units, or all of them."""
         plan = stage.plan(problem)
-        expected = self._pace.estimate(stage.label, plan.work)
-        threads = max(1, min(self._threads, plan.units, int(expected / _SHORTEST_SHARD)))
+        units = units or range(plan.units)
+        work = plan.work * len(units) / plan.units
+        expected = self._pace.estimate(stage.label, work)
+        threads = max(1, min(len(units), int(expected / _SHORTEST_SHARD)))
+        threads = threads if threads == 1 else min(threads, self._threads or usable_cores())
+        packed = shards(units, threads * (1 + int(expected / threads / _LONGEST_SHARD)))
         if threads == 1:
-            parts = [timed_shard(stage, problem, range(plan.units))]
-        else:
-            packed = shards(plan.units, threads * (1 + int(expected / threads / _LONGEST_SHARD)))
-            parts = list(self._pool.map(lambda units: timed_shard(stage, problem, units), packed))
-        self._pace.record(stage.label, plan.work, sum(seconds for _, seconds in parts))
+            parts = [_timed(stage, problem, each) for each in packed]
+        else:  # The context carries NumPy's settings, and the means to stop.
+            futures = [
+                self._pool.submit(copy_context().run, _timed, stage, problem, each)
+                for each in packed
+            ]
+            parts = [each.result() for each in futures]
+        self.seconds = sum(seconds for _, seconds in parts)
+        self._pace.record(stage.label, work, self.seconds)
         return [output for outputs, _ in parts for output in outputs]
 
 
-def timed_shard(stage: Stage[Any], problem: Any, units: range) -> tuple[Sequence[Any], float]:
+def _timed(stage: Stage[Any], problem: Any, units: range) -> tuple[Sequence[Any], float]:
+    check_interrupt()
     started = time.perf_counter()
     return stage.evaluate(problem, units), time.perf_counter() - started
 
 
-def run_task(task: Task, threads: int | None) -> Result:
-    with steady_numerics(), Evaluator(threads_for(task, threads), Pace()) as evaluate:
-        outcome = task.begin()
-        while isinstance(outcome, Stage):
-            outcome = outcome.advance(task.problem, evaluate(outcome, task.problem)).outcome
-        return task.conclude(outcome)
+def run_task(task: Task, threads: int | None, timeout: float | None = None) -> Result:
+    deadline = time.monotonic() + (timeout or math.inf)
+    try:
+        with (
+            steady_numerics(),
+            interrupting_when(lambda: time.monotonic() > deadline),
+            Evaluator(threads_for(task, threads), Pace()) as evaluate,
+        ):
+            outcome = task.begin()
+            while isinstance(outcome, Stage):
+                outcome = outcome.advance(task.problem, evaluate(outcome, task.problem)).outcome
+            return task.conclude(outcome)
+    except Interrupted:
+        raise RunError(f"The run reached its timeout of {timeout:g} s.") from None

@@ -26,18 +26,13 @@ def steady_numerics() -> Iterator[None]:
     with _lock:
         _holders.append(None if _holders else _controller().limit(limits=1, user_api="blas"))
     try:
-        with np.errstate():  # Leaving it restores the buffer size too.
-            tune_thread()
+        with np.errstate(all="ignore"):  # Leaving it restores the buffer size too.
+            np.setbufsize(_BUFFER_VALUES)
             yield
     finally:
         with _lock:
             if limit := _holders.pop():
                 limit.restore_original_limits()
-
-
-def tune_thread() -> None:
-    np.seterr(all="ignore")
-    np.setbufsize(_BUFFER_VALUES)
 
 
 @cache

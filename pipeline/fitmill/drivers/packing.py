@@ -22,7 +22,8 @@ class Pace:
         self.rates[label] = seconds / max(work, 1)
 
 
-def shards(units: int, count: int) -> list[range]:
+def shards(units: range, count: int) -> list[range]:
     """Split the units into at most `count` runs of nearly equal length."""
-    count = min(units, count)
-    return [range(*ends) for ends in pairwise(units * index // count for index in range(count + 1))]
+    count = min(len(units), count)
+    ends = (len(units) * index // count for index in range(count + 1))
+    return [units[first:end] for first, end in pairwise(ends)]

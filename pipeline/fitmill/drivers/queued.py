@@ -5,8 +5,9 @@ from typing import Any
 
 from cachetools import LRUCache
 
+from fitmill.drivers.holder import Holder
 from fitmill.drivers.journal import Journal, cause_of
-from fitmill.drivers.local import Evaluator, timed_shard
+from fitmill.drivers.local import Evaluator
 from fitmill.drivers.numerics import steady_numerics
 from fitmill.drivers.packing import shards
 from fitmill.errors import FitmillError
@@ -14,7 +15,6 @@ from fitmill.kinds import Task, load_job, prepare
 from fitmill.search.codec import decode, encode
 from fitmill.store.database import StoreError
 from fitmill.store.datasets import load_dataset
-from fitmill.store.liveness import count_live_workers
 from fitmill.store.runs import stop_run
 from fitmill.store.tasks import COORDINATOR, Claim, TaskId, Tasks
 
@@ -29,7 +29,7 @@ log = logging.getLogger("fitmill")
 class Executor:
     def __init__(self, tasks: Tasks) -> None:
         self.tasks = tasks
-        self.busy_with: str | None = None  # The run whose lease must be renewed.
+        self._holder = Holder(tasks)
         self._cache: LRUCache[str, tuple[Any, int]] = LRUCache(
             _CACHED_VALUES,
             lambda entry: min(max(entry[1], _CACHED_VALUES // _MOST_CACHED), _CACHED_VALUES),
@@ -39,9 +39,8 @@ class Executor:
         """Do a task if it still needs doing, and return the tasks to publish."""
         if not (claim := self.tasks.claim(task_id)):
             return []
-        self.busy_with = task_id.run_id
         try:
-            with steady_numerics():
+            with self._holder.holding(task_id.run_id), steady_numerics():
                 task = self._task_for(claim)
                 if task_id.shard != COORDINATOR:
                     return self._evaluate(claim, task)
@@ -57,9 +56,7 @@ class Executor:
                 exc_info=not isinstance(error, FitmillError),
             )
             stop_run(self.tasks.database, task_id.run_id, "failed", cause_of(error))
-            return []
-        finally:
-            self.busy_with = None
+        return []
 
     def _task_for(self, claim: Claim) -> Task:
         """Runs share a cached data set, and a run's shards share its prepared task."""
@@ -76,8 +73,10 @@ class Executor:
 
     def _evaluate(self, claim: Claim, task: Task) -> list[TaskId]:
         assert claim.state is not None
-        outputs, seconds = timed_shard(decode(claim.state).stage, task.problem, claim.units)
-        return self.tasks.finish_shard(claim.id, encode((list(outputs), seconds)))
+        state = decode(claim.state)
+        with Evaluator(1, state.pace) as evaluate:
+            outputs = evaluate(state.stage, task.problem, claim.units)
+        return self.tasks.finish_shard(claim.id, encode((outputs, evaluate.seconds)))
 
     def _coordinate(self, claim: Claim, task: Task, journal: Journal) -> list[TaskId]:
         """Advance, then run short rounds here, until one is worth sharing or time is up."""
@@ -100,7 +99,7 @@ class Executor:
         """Make as many shards as keep every live worker busy, or none if sharing wouldn't pay."""
         if units == 1 or seconds < _SHORTEST_SHARED_ROUND:
             return []
-        workers = max(1, count_live_workers(self.tasks.database))
+        workers = max(1, self.tasks.count_workers())
         waves = 1 + int(seconds / workers / _LONGEST_SHARD)
         count = min(workers * waves, int(seconds / _SHORTEST_SHARD))
-        return shards(units, count) if count > 1 else []
+        return shards(range(units), count) if count > 1 else []

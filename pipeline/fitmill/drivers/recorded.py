@@ -3,27 +3,30 @@
 from collections.abc import Callable
 from contextlib import closing
 
+from fitmill.drivers.holder import Holder
 from fitmill.drivers.journal import Journal, cause_of
 from fitmill.drivers.local import Evaluator
 from fitmill.drivers.numerics import steady_numerics
-from fitmill.drivers.ticker import RENEWALS_A_LEASE, Ticker
 from fitmill.kinds import Task
 from fitmill.store.runs import stop_run
 from fitmill.store.tasks import TaskId, Tasks
 
-Watcher = Callable[
-    [float | None, float | None], None
-]  # Is told the fraction done and the best score.
+# Is told the fraction done and the best score.
+Watcher = Callable[[float | None, float | None], None]
 
 
 def run_recorded(
-    tasks: Tasks, first: TaskId, task: Task, threads: int, watcher: Watcher | None
+    tasks: Tasks, first: TaskId, task: Task, threads: int | None, watcher: Watcher | None
 ) -> None:
     if not (claim := tasks.claim(first)):
         return
-    renewal = Ticker(tasks.lease / RENEWALS_A_LEASE, lambda: tasks.renew(first.run_id))
     try:
-        with steady_numerics(), closing(renewal.start()), Journal(tasks, claim, task) as journal:
+        with (
+            closing(Holder(tasks)) as holder,
+            holder.holding(first.run_id),
+            steady_numerics(),
+            Journal(tasks, claim, task) as journal,
+        ):
             _drive(journal, task, threads, watcher)
     except KeyboardInterrupt:
         stop_run(tasks.database, first.run_id, "cancelled", "Interrupted from the keyboard.")
@@ -33,7 +36,7 @@ def run_recorded(
         raise
 
 
-def _drive(journal: Journal, task: Task, threads: int, watcher: Watcher | None) -> None:
+def _drive(journal: Journal, task: Task, threads: int | None, watcher: Watcher | None) -> None:
     with Evaluator(threads, journal.state.pace) as evaluate:
         while journal.is_searching:
             if journal.is_save_due and not journal.save(keep=True):

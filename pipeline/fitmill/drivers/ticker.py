@@ -19,15 +19,16 @@ class Ticker:
         self._seconds, self._tick = seconds, tick
         self._stopped = threading.Event()
 
-    def start(self) -> Self:
-        threading.Thread(target=self._run, daemon=True).start()
+    def start(self, at_once: bool = False) -> Self:
+        threading.Thread(target=self._run, args=(at_once,), daemon=True).start()
         return self
 
     def close(self) -> None:
         self._stopped.set()
 
-    def _run(self) -> None:
-        while not self._stopped.wait(self._seconds):
+    def _run(self, at_once: bool) -> None:
+        while at_once or not self._stopped.wait(self._seconds):
+            at_once = False
             try:
                 self._tick()
             except Exception as error:

@@ -1,37 +1,56 @@
-"""Bounds for method `es`, where the user gave none."""
+"""Bounds for method `es` where the user gave none: the range of the best of many draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from fitmill.arrays import Array
 from fitmill.es.descent import projected
 from fitmill.es.draws import draw, first_residual
 from fitmill.es.operators import ranked
-from fitmill.es.problem import Box, Problem
+from fitmill.es.problem import Problem
 from fitmill.es.sampling import spread_sample
-from fitmill.search.protocol import generator
+from fitmill.search.codec import portable
+from fitmill.search.protocol import Plan, Step, UnitStage, generator
 
-_DRAWS, _OPAQUE_DRAWS = 1024, 128
+_UNITS, _DRAWS, _OPAQUE_DRAWS = 32, 32, 4
 _ELITE_SHARE = 1 / 32
 
 
-def derived_box(problem: Problem) -> Box:
-    """Fill in missing bounds, from the range of the best of many draws."""
-    given, model = problem.box, problem.model
-    if np.isfinite(given.upper - given.lower).all():
-        return given
-    rng, count = generator(problem.seed, 0, 0), _OPAQUE_DRAWS if model.is_opaque else _DRAWS
-    rows = spread_sample(problem, rng)
-    sample = problem if rows is None else problem.subset(rows)
-    values = (
-        draw(sample, rng, count, first_residual(sample)) if model.searched else np.empty((1, 0))
-    )
-    fit = projected(sample, values)
-    best = ranked(fit.rss)[: min(int(count * _ELITE_SHARE), np.isfinite(fit.rss).sum())]
-    if not len(best):
-        raise problem.undefined()
-    elite = model.joined(values, fit.coefficients)[best]
-    low, high = np.quantile(elite, [0.1, 0.9], axis=0)
-    low = np.fmin(np.minimum(low, elite[0]), problem.start)
-    high = np.fmax(np.maximum(high, elite[0]), problem.start)
-    margin = np.where(high > low, high - low, np.where(high == 0, 1, np.abs(high)))
-    lower = np.where(np.isinf(given.lower), low - margin, given.lower)
-    return Box(lower, np.where(np.isinf(given.upper), high + margin, given.upper))
+@portable
+@dataclass(frozen=True)
+class DeriveBox(UnitStage[Problem]):
+    """The result is the lower and the upper bounds."""
+
+    def plan(self, problem: Problem) -> Plan:
+        units = _UNITS if problem.model.searched else 1
+        return Plan(
+            units, units * _DRAWS * min(problem.rows, 1000) * problem.model.terms.operations
+        )
+
+    def evaluate_unit(self, problem: Problem, unit: int) -> tuple[Array, Array]:
+        model, rows = problem.model, spread_sample(problem, generator(problem.seed))
+        sample, values = problem if rows is None else problem.subset(rows), np.empty((1, 0))
+        if model.searched:
+            count = _OPAQUE_DRAWS if model.is_opaque else _DRAWS
+            values = draw(sample, generator(problem.seed, 0, unit), count, first_residual(sample))
+        fit = projected(sample, values)
+        return model.joined(values, fit.coefficients), fit.rss
+
+    def advance(self, problem: Problem, outputs: Sequence[tuple[Array, Array]]) -> Step:
+        values, rss = map(np.concatenate, zip(*outputs, strict=True))
+        elite = values[
+            ranked(rss)[: min(max(int(len(rss) * _ELITE_SHARE), 8), np.isfinite(rss).sum())]
+        ]
+        if not len(elite):
+            raise problem.undefined()
+        low, high = np.quantile(elite, [0.1, 0.9], axis=0)
+        low = np.fmin(np.minimum(low, elite[0]), problem.start)
+        high = np.fmax(np.maximum(high, elite[0]), problem.start)
+        margin, given = (
+            np.where(high > low, high - low, np.where(high == 0, 1, np.abs(high))),
+            problem.box,
+        )
+        lower = np.where(np.isinf(given.lower), low - margin, given.lower)
+        return Step((lower, np.where(np.isinf(given.upper), high + margin, given.upper)))

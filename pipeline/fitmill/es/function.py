@@ -9,6 +9,7 @@ import numpy as np
 from fitmill.arrays import Array
 from fitmill.es.model import Evaluable, Model
 from fitmill.formula.nodes import ONE, Node, column, make, parameter
+from fitmill.search.interrupt import check_interrupt
 
 # What a simulation raises when its parameters are hopeless. Anything else is a bug, and is raised.
 _FAILURES = (ArithmeticError, ValueError, RuntimeError)
@@ -94,6 +95,7 @@ class FunctionModel(Model):
         return np.asarray(slope)
 
     def _residual(self, values: Array, inputs: Sequence[Array]) -> Array:
+        check_interrupt()
         try:
             residual: Array = inputs[len(self.data)] - self.call(values, inputs)
         except _FAILURES:

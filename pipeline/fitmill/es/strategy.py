@@ -7,11 +7,11 @@ import numpy as np
 
 from fitmill.arrays import Array
 from fitmill.es.assess import Solution
-from fitmill.es.boxes import derived_box
+from fitmill.es.boxes import DeriveBox
 from fitmill.es.operators import Mutation, Population, as_fitness, mutate, ranked, recombine
 from fitmill.es.problem import Box, Problem
 from fitmill.search.codec import portable
-from fitmill.search.protocol import Plan, Progress, Stage, Step, count_parts, generator
+from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, count_parts, generator
 
 
 @portable
@@ -25,8 +25,23 @@ class Strategy:
     mutation: Mutation
 
 
-def begin(problem: Problem, strategy: Strategy) -> "Generation":
-    box = derived_box(problem)
+def begin(problem: Problem, strategy: Strategy) -> Stage[Problem]:
+    """Start a search whose result is a `Solution`."""
+    if np.isfinite(problem.box.upper - problem.box.lower).all():
+        return _first_parents(problem, strategy, problem.box)
+    return Boxing(DeriveBox(), strategy)
+
+
+@portable
+@dataclass(frozen=True)
+class Boxing(Sequel[Problem]):
+    strategy: Strategy
+
+    def after(self, problem: Problem, result: tuple[Array, Array]) -> Step:
+        return Step(_first_parents(problem, self.strategy, Box(*result)))
+
+
+def _first_parents(problem: Problem, strategy: Strategy, box: Box) -> "Generation":
     shape = (strategy.parents, len(box.lower))
     values = generator(problem.seed, 0).uniform(box.lower, box.upper, shape)
     values[0] = np.where(np.isnan(problem.start), values[0], problem.start)

@@ -80,3 +80,28 @@ def _settings(values: dict[str, Any]) -> str:
 
 def _local(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def describe_status(state: dict[str, Any]) -> str:
+    database, broker, workers, oldest = (
+        state[key] for key in ("database", "broker", "workers", "oldest_waiting")
+    )
+    versions = ", ".join(sorted({each["versions"]["fitmill"] for each in workers}))
+    busy = sum(each["run"] is not None for each in workers)
+    rows = [
+        ("database", f"{database['address']}, schema {database['schema']}"),
+        ("broker", broker["error"] or broker["address"]),
+        (
+            "workers",
+            f"{len(workers)} live process(es) of fitmill {versions}, {busy} busy"
+            if workers
+            else "none",
+        ),
+        ("queue length", figure(broker["queue_length"])),
+        ("runs", f"{state['running']:,} running, {state['queued']:,} waiting"),
+        (
+            "oldest waiting",
+            f"{oldest['id']}, since {_local(oldest['created_at'])}" if oldest else "none",
+        ),
+    ]
+    return aligned(rows, "<<")

@@ -12,6 +12,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from fitmill.search.codec import portable
+from fitmill.search.interrupt import check_interrupt
 
 Problem = TypeVar("Problem")
 
@@ -65,7 +66,11 @@ class UnitStage(Stage[Problem]):
     def evaluate_unit(self, problem: Problem, unit: int) -> Any: ...
 
     def evaluate(self, problem: Problem, units: range) -> Sequence[Any]:
-        return [self.evaluate_unit(problem, unit) for unit in units]
+        outputs = []
+        for unit in units:
+            check_interrupt()
+            outputs.append(self.evaluate_unit(problem, unit))
+        return outputs
 
 
 @dataclass(frozen=True)

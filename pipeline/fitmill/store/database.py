@@ -23,6 +23,10 @@ class StoreError(FitmillError):
     """The database can't be reached or used."""
 
 
+class SchemaError(StoreError):
+    """The database belongs to another version of fitmill."""
+
+
 class Database:
     def __init__(self, url: str) -> None:
         self.url = _parsed(url)
@@ -30,10 +34,7 @@ class Database:
         if self.is_sqlite:
             self._engine = _sqlite_engine(self.url)
         else:
-            arguments = {"connect_timeout": _CONNECT_SECONDS}
-            self._engine = sa.create_engine(
-                self.url, pool_pre_ping=True, hide_parameters=True, connect_args=arguments
-            )
+            self._engine = _postgresql_engine(self.url)
 
     @classmethod
     def opened(cls, url: str) -> "Database":
@@ -42,12 +43,15 @@ class Database:
         revision = database.revision()
         if revision is None or (revision != REVISION and database.is_sqlite):
             database.migrate()
-        elif revision != REVISION:
-            raise StoreError(
-                f"The database {database} has schema {revision}, but this fitmill needs "
-                f"{REVISION}. Give all who share it the same fitmill, then run `fitmill migrate`."
-            )
+        database.check_revision()
         return database
+
+    def check_revision(self) -> None:
+        if (revision := self.revision()) != REVISION:
+            raise SchemaError(
+                f"The database {self} has schema {revision}, but this fitmill needs {REVISION}. "
+                "Give all who share it the same fitmill, then run `fitmill migrate`."
+            )
 
     def __str__(self) -> str:
         return self.url.set(query={}).render_as_string(hide_password=True)
@@ -120,14 +124,38 @@ def _parsed(text: str) -> sa.URL:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
         url = sa.URL.create("unreadable")
-    if url.get_backend_name() in ("postgres", "postgresql"):
+    # An @ in the password would be misread, and the rest of it shown as the host.
+    if (
+        url.get_backend_name() in ("postgres", "postgresql")
+        and "@" not in f"{url.host}{url.database}"
+    ):
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
         return url.set(database=str(Path(str(url.database)).expanduser().absolute()))
     raise InputError(
         "The database URL must look like sqlite:///runs.db or postgresql://user@host/name. "
-        "Check FITMILL_DATABASE_URL."
+        "Check FITMILL_DATABASE_URL, and percent-encode any punctuation in its password."
     )
+
+
+def _postgresql_engine(url: sa.URL) -> sa.Engine:
+    arguments = {
+        "connect_timeout": _CONNECT_SECONDS,
+        "keepalives_idle": 30,
+        "tcp_user_timeout": 60_000,
+    }
+    # One lasting connection a process, so that a hundred workers fit a default server.
+    engine = sa.create_engine(
+        url, pool_size=1, pool_pre_ping=True, hide_parameters=True, connect_args=arguments
+    )
+    sa.event.listen(engine, "connect", _configure_postgresql)
+    return engine
+
+
+def _configure_postgresql(connection: Any, _: object) -> None:
+    """A worker that freezes while it has a run locked must not hold the others up for ever."""
+    connection.execute("SET idle_in_transaction_session_timeout = '60s'")
+    connection.commit()
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from fitmill.errors import InputError
 from fitmill.store.database import Database
-from fitmill.store.schema import dataset_chunks, datasets
+from fitmill.store.schema import dataset_chunks, datasets, runs
 from fitmill.tables.table import Column, Table
 
 _CHUNK_VALUES = 1 << 20  # PostgreSQL can't read back a very large value.
@@ -21,7 +21,7 @@ class Dataset:
 
     def __init__(self, table: Table, names: Sequence[str]) -> None:
         columns = {name: table[name] for name in sorted(names)}
-        self._arrays = [np.ascontiguousarray(each.values, _FLOAT) for each in columns.values()]
+        self._arrays = [np.array(each.values, _FLOAT) for each in columns.values()]
         self._description = {
             "row_count": table.rows,
             "header": table.header,
@@ -36,6 +36,10 @@ class Dataset:
         self.hash = digest.hexdigest()
 
     def save(self, database: Database, connection: sa.Connection) -> None:
+        # The lock keeps a deletion from taking the data set before the run that uses it is saved.
+        stored = sa.select(datasets.c.hash).where(datasets.c.hash == self.hash)
+        if connection.scalar(stored.with_for_update(read=True, key_share=True)):
+            return
         insert = database.upsert(datasets).on_conflict_do_nothing().returning(datasets.c.hash)
         if not connection.scalar(insert, {"hash": self.hash, **self._description}):
             return
@@ -71,3 +75,10 @@ def load_dataset(database: Database, digest: str) -> Table:
         return columns[name]
 
     return Table(stored.header, stored.row_count, load)
+
+
+def delete_if_unused(connection: sa.Connection, digest: str) -> None:
+    """The lock waits for any submission that is about to use the data set."""
+    this = datasets.c.hash == digest
+    connection.execute(sa.select(datasets.c.hash).where(this).with_for_update())
+    connection.execute(datasets.delete().where(this, ~sa.exists().where(runs.c.dataset == digest)))

@@ -1,5 +1,7 @@
 """Which workers are alive, and which tasks have been abandoned."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 from fitmill.machine import versions
@@ -9,45 +11,62 @@ from fitmill.store.schema import runs, tasks, workers
 from fitmill.store.tasks import TaskId
 
 _MOST_SWEPT = 500
+_FIRST_BACKOFF = 4  # Leases.
 
 
 def announce_worker(database: Database, worker: str, seconds: float) -> None:
     """Say that a worker process will be alive for a while yet."""
     until = {"alive_until": database.now + seconds}
     insert = database.upsert(workers).values(id=worker, versions=versions(), **until)
+    dead = (
+        sa.select(workers.c.id)
+        .where(workers.c.alive_until < database.now)
+        .with_for_update(skip_locked=True)
+    )
     with database.writing() as connection:
         connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=until))
+        connection.execute(workers.delete().where(workers.c.id.in_(dead)))
 
 
-def count_live_workers(database: Database) -> int:
+def live_workers(database: Database) -> list[dict[str, Any]]:
+    """A row for each live worker process, with a run that it is busy with."""
+    busy = sa.select(sa.func.min(tasks.c.run_id)).where(
+        tasks.c.worker == workers.c.id, tasks.c.part.is_(None)
+    )
+    query = sa.select(workers.c.id, workers.c.versions, busy.scalar_subquery().label("run"))
     with database.reading() as connection:
-        query = sa.select(sa.func.count()).where(workers.c.alive_until > database.now)
-        return connection.execute(query).scalar_one()
+        rows = connection.execute(
+            query.where(workers.c.alive_until > database.now).order_by(workers.c.id)
+        )
+        return [dict(row) for row in rows.mappings()]
 
 
-def release_overdue(database: Database, lease: float, unclaimed_too: bool) -> list[TaskId]:
-    """Free the tasks whose lease ran out, for publishing again. Each goes to one sweeper only."""
-    row = tasks.c
+def release_overdue(database: Database, lease: float, is_queue_empty: bool) -> list[TaskId]:
+    """Free the tasks whose lease ran out or whose message seems lost. Each goes to one sweeper.
+
+    While the queue holds messages, an unclaimed task may just be waiting its turn, so it is given
+    longer and longer.
+    """
+    row, now = tasks.c, database.now
     key = (row.run_id, row.round, row.shard)
+    patience = _FIRST_BACKOFF * lease * (row.sweeps + 1) * (row.sweeps + 1)
+    is_lost = (
+        sa.true() if is_queue_empty else row.worker.is_not(None) | (row.due_at + patience < now)
+    )
     overdue = (
         sa.select(*key)
         .join(runs)
-        .where(runs.c.on_queue, row.due_at < database.now, row.part.is_(None), row.waiting_for == 0)
-        .where(sa.true() if unclaimed_too else row.worker.is_not(None))
+        .where(runs.c.on_queue, row.due_at < now, row.part.is_(None), row.waiting_for == 0, is_lost)
         .order_by(row.due_at)
         .limit(_MOST_SWEPT)
     )
-    dead = sa.select(workers.c.id).where(workers.c.alive_until < database.now)
     with database.reading() as connection:
-        if not connection.scalar(sa.select(overdue.exists() | dead.exists())):
+        if not connection.scalar(sa.select(overdue.exists())):
             return []
     locked = overdue.with_for_update(of=tasks, skip_locked=True)
     release = tasks.update().where(sa.tuple_(*key).in_(locked))
-    release = release.values(worker=None, due_at=database.now + lease)
+    release = release.values(worker=None, due_at=now + lease, sweeps=row.sweeps + 1)
     with database.writing() as connection:
-        connection.execute(
-            workers.delete().where(workers.c.id.in_(dead.with_for_update(skip_locked=True)))
-        )
         return [TaskId(*each) for each in connection.execute(release.returning(*key))]
 
 
@@ -62,4 +81,7 @@ def fail_interrupted(database: Database) -> None:
         with database.writing() as connection:
             active = lock_run(connection, run_id) in ACTIVE
             if active and connection.scalar(expired.where(runs.c.id == run_id)):
-                set_status(connection, run_id, "failed", "The process that ran it has stopped.")
+                reason = (
+                    "The process that ran it was interrupted. `fitmill runs resume` continues it."
+                )
+                set_status(connection, run_id, "failed", reason)

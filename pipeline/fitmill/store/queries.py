@@ -6,9 +6,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from fitmill.errors import InputError, listed
+from fitmill.errors import InputError, RunError, listed
 from fitmill.store.database import Database
-from fitmill.store.runs import storable
+from fitmill.store.runs import ACTIVE, storable
 from fitmill.store.schema import history, run_events, run_tags, run_workers, runs
 
 Row = dict[str, Any]
@@ -38,8 +38,9 @@ def run_details(database: Database, run_id: str) -> Row:
         run_workers.c.worker
     )
     with database.reading() as connection:
-        [run] = _with_tags(
-            connection, _rows(connection, sa.select(runs).where(runs.c.id == run_id))
+        run = _one(
+            _with_tags(connection, _rows(connection, sa.select(runs).where(runs.c.id == run_id))),
+            run_id,
         )
         run["events"] = _rows(connection, events.where(run_events.c.run_id == run_id))
         run["workers"] = _rows(connection, workers.where(run_workers.c.run_id == run_id))
@@ -48,9 +49,9 @@ def run_details(database: Database, run_id: str) -> Row:
 
 def run_state(database: Database, run_id: str) -> Row:
     """The little that is needed to follow a run."""
-    query = sa.select(*runs.c["status", "progress", "score"]).where(runs.c.id == run_id)
+    query = sa.select(*runs.c["status", "progress", "score", "on_queue"]).where(runs.c.id == run_id)
     with database.reading() as connection:
-        return _rows(connection, query)[0]
+        return _one(_rows(connection, query), run_id)
 
 
 def list_runs(database: Database, status: str | None, limit: int | None) -> list[Row]:
@@ -67,6 +68,12 @@ def run_history(database: Database, run_id: str) -> list[Row]:
         return _rows(connection, query)
 
 
+def _one(found: list[Row], run_id: str) -> Row:
+    if not found:
+        raise RunError(f"Run {run_id} has been deleted.")
+    return found[0]
+
+
 def _rows(connection: sa.Connection, query: sa.Executable) -> list[Row]:
     return [dict(row) for row in connection.execute(query).mappings()]
 
@@ -78,3 +85,19 @@ def _with_tags(connection: sa.Connection, found: Sequence[Row]) -> list[Row]:
     for run_id, key, value in connection.execute(query):
         tags[run_id][key] = value
     return [{**run, "tags": tags[run["id"]]} for run in found]
+
+
+def backlog(database: Database) -> Row:
+    counts = (
+        sa.select(runs.c.status, sa.func.count())
+        .where(runs.c.status.in_(ACTIVE))
+        .group_by(runs.c.status)
+    )
+    oldest = (
+        sa.select(runs.c.id, runs.c.created_at)
+        .where(runs.c.status == "queued")
+        .order_by(runs.c.created_at)
+    )
+    with database.reading() as connection:
+        found = dict.fromkeys(ACTIVE, 0) | dict(connection.execute(counts).all())
+        return {**found, "oldest_waiting": next(iter(_rows(connection, oldest.limit(1))), None)}

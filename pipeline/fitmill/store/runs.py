@@ -12,10 +12,13 @@ from fitmill.errors import InputError
 from fitmill.jobs import Job
 from fitmill.machine import user_name, versions
 from fitmill.store.database import Database
-from fitmill.store.datasets import Dataset
-from fitmill.store.schema import checkpoints, run_events, run_tags, runs, tasks
+from fitmill.store.datasets import Dataset, delete_if_unused
+from fitmill.store.schema import Moment, checkpoints, run_events, run_tags, runs, tasks
 
 ACTIVE = ("queued", "running")
+_LOCK = (
+    sa.select(runs.c.status).where(runs.c.id == sa.bindparam("run")).with_for_update(key_share=True)
+)
 _LONGEST_LABEL = 250  # PostgreSQL limits the size of an index entry.
 
 
@@ -42,10 +45,7 @@ def storable(text: str) -> str:
     return text.replace("\0", "?").encode(errors="replace").decode()
 
 
-def create_run(
-    database: Database, connection: sa.Connection, submission: Submission, on_queue: bool
-) -> None:
-    submission.dataset.save(database, connection)
+def create_run(connection: sa.Connection, submission: Submission, on_queue: bool) -> None:
     run_id, now = submission.id, datetime.now(UTC)
     row = {
         "id": run_id,
@@ -72,8 +72,7 @@ def create_run(
 
 def lock_run(connection: sa.Connection, run_id: str) -> str | None:
     """Return a run's status. Whatever changes a run locks it first, which rules out deadlock."""
-    query = sa.select(runs.c.status).where(runs.c.id == run_id).with_for_update(key_share=True)
-    status: str | None = connection.scalar(query)
+    status: str | None = connection.scalar(_LOCK, {"run": run_id})
     return status
 
 
@@ -83,14 +82,14 @@ def set_status(
     """Change the status of a locked run. One that ends keeps its checkpoint unless it succeeded."""
     now, error = datetime.now(UTC), error and storable(error)
     if status == "running":
-        values["started_at"] = now
+        values["started_at"] = sa.func.coalesce(runs.c.started_at, sa.literal(now, Moment))
     elif status not in ACTIVE:
         values["finished_at"] = now
         connection.execute(tasks.delete().where(tasks.c.run_id == run_id))
     if status == "succeeded":
         connection.execute(checkpoints.delete().where(checkpoints.c.run_id == run_id))
     change = runs.update().where(runs.c.id == run_id)
-    connection.execute(change, {"status": status, "error": error, **values})
+    connection.execute(change.values(status=status, error=error, **values))
     event = {"run_id": run_id, "status": status, "at": now, "detail": error}
     connection.execute(run_events.insert(), event)
 
@@ -101,3 +100,10 @@ def stop_run(database: Database, run_id: str, status: str, reason: str) -> bool:
         if active := lock_run(connection, run_id) in ACTIVE:
             set_status(connection, run_id, status, reason)
         return active
+
+
+def delete_run(database: Database, run_id: str) -> None:
+    with database.writing() as connection:
+        removal = runs.delete().where(runs.c.id == run_id).returning(runs.c.dataset)
+        if digest := connection.scalar(removal):
+            delete_if_unused(connection, digest)

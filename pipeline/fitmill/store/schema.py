@@ -139,6 +139,8 @@ checkpoints = Table(
     metadata,
     _of_run(),
     Column("round", Integer, nullable=False),
+    Column("began_at", Double),
+    Column("deadline", Double),
     Column("state", LargeBinary),
 )
 
@@ -153,6 +155,7 @@ tasks = Table(
     Column("waiting_for", Integer, nullable=False),
     Column("worker", Text),
     Column("attempts", Integer, nullable=False),
+    Column("sweeps", Integer, nullable=False),
     Column("due_at", Double, nullable=False),
     Column("part", LargeBinary),
     Index("tasks_by_due", "due_at"),

@@ -2,22 +2,40 @@
 
 These rows are the truth, and a message on the queue is only a hint to look at one. Each step is
 conditional, so a message may be lost, late or repeated without harm.
+
+A run has only as many shards on the queue as there are workers, and each that ends releases
+another. Runs therefore take turns, and a small one never waits behind all of a large one's round.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+import fitmill
+from fitmill.errors import FitmillError, InputError
 from fitmill.machine import versions
 from fitmill.store.database import Database
-from fitmill.store.runs import ACTIVE, Submission, create_run, lock_run, set_status
-from fitmill.store.schema import checkpoints, history, run_workers, runs, tasks
+from fitmill.store.runs import ACTIVE, Submission, create_run, lock_run, set_status, stop_run
+from fitmill.store.schema import checkpoints, history, run_workers, runs, tasks, workers
 
 COORDINATOR = -1
 MOST_ATTEMPTS = 5
+_TIMED_OUT = "It reached its --timeout. `fitmill runs resume` gives it as long again."
+
+_task = tasks.c
+_RUN = sa.bindparam("run", type_=sa.Text)
+_OF_RUN = _task.run_id == _RUN
+_THIS = sa.and_(
+    _OF_RUN, _task.round == sa.bindparam("this_round"), _task.shard == sa.bindparam("this_shard")
+)
+_UNFINISHED = _task.part.is_(None)
+
+
+class VersionError(FitmillError):
+    """A run's state means something only to the fitmill that wrote it."""
 
 
 class TaskId(NamedTuple):
@@ -26,9 +44,8 @@ class TaskId(NamedTuple):
     shard: int = COORDINATOR
 
     @property
-    def matches(self) -> sa.ColumnElement[bool]:
-        row = tasks.c
-        return sa.and_(row.run_id == self.run_id, row.round == self.round, row.shard == self.shard)
+    def key(self) -> dict[str, Any]:
+        return {"run": self.run_id, "this_round": self.round, "this_shard": self.shard}
 
 
 @dataclass(frozen=True)
@@ -37,9 +54,47 @@ class Claim:
     units: range
     job: dict[str, Any]
     dataset: str
-    started_at: datetime
+    seconds: float  # That the run has been running.
     state: bytes | None  # None before the first round.
     parts: list[bytes]  # The shards' outputs, for a coordinator.
+
+
+class _Statements:
+    """Those that every shard runs, built once: building one takes longer than running it."""
+
+    def __init__(self, database: Database, worker: str, lease: float) -> None:
+        now = database.now
+        change = tasks.update().values(due_at=now + lease)
+        is_free = _task.worker.is_(None) | (_task.due_at < now)
+        self.lease = (
+            change.where(_THIS, _UNFINISHED, _task.waiting_for == 0, is_free)
+            .values(worker=worker, attempts=_task.attempts + 1)
+            .returning(_task.first_unit, _task.end_unit, _task.attempts)
+        )
+        self.renew = change.where(_OF_RUN, _task.worker == worker, _UNFINISHED)
+        self.store = tasks.update().where(_THIS, _UNFINISHED).values(part=sa.bindparam("output"))
+        self.count_down = (
+            change.where(_THIS)
+            .values(waiting_for=_task.waiting_for - 1)
+            .returning(_task.waiting_for)
+        )
+        self.add = tasks.insert().values(due_at=now + lease, attempts=0, sweeps=0)
+        self.count_workers = sa.select(sa.func.count()).where(workers.c.alive_until > now)
+        self.waiting = sa.select(_task.shard, _task.waiting_for).where(
+            _OF_RUN, _task.shard >= 0, _UNFINISHED
+        )
+        self.release = change.where(_THIS).values(waiting_for=0)
+        self.elapsed = (now - checkpoints.c.began_at).label("seconds")
+        self.run = (
+            sa.select(*runs.c["job", "dataset", "versions"], self.elapsed, checkpoints.c.state)
+            .add_columns((checkpoints.c.deadline < now).label("is_late"))
+            .join(checkpoints)
+            .where(runs.c.id == _RUN)
+        )
+        self.credit = database.upsert(run_workers).on_conflict_do_update(
+            index_elements=["run_id", "worker"],
+            set_={"shards": run_workers.c.shards + sa.literal_column("excluded.shards")},
+        )
 
 
 @dataclass(frozen=True)
@@ -50,64 +105,131 @@ class Tasks:
     worker: str
     lease: float
 
+    @cached_property
+    def _sql(self) -> _Statements:
+        return _Statements(self.database, self.worker, self.lease)
+
     def submit(self, submissions: Sequence[Submission], on_queue: bool) -> list[TaskId]:
-        added = []
+        firsts = [TaskId(each.id, 0) for each in submissions]
         with self.database.writing() as connection:
-            for submission in submissions:
-                create_run(self.database, connection, submission, on_queue)
-                added += self._add_round(connection, TaskId(submission.id, 0), [], None)
-        return added
+            for dataset in sorted(
+                {each.dataset for each in submissions}, key=lambda each: each.hash
+            ):
+                dataset.save(self.database, connection)
+            for submission, first in zip(submissions, firsts, strict=True):
+                create_run(connection, submission, on_queue)
+                self._add_round(connection, first, [], None)
+        return firsts
+
+    def resume(self, run_id: str, on_queue: bool) -> TaskId:
+        """Reopen a run at its last saved round. Any process that still has it will find it gone."""
+        reopen = (
+            checkpoints.update()
+            .where(checkpoints.c.run_id == run_id)
+            .values(round=checkpoints.c.round + 1)
+        )
+        with self.database.writing() as connection:
+            status = lock_run(connection, run_id)
+            run = connection.execute(
+                sa.select(runs.c.on_queue, runs.c.versions).where(runs.c.id == run_id)
+            ).one()
+            if status == "succeeded" or (status in ACTIVE and run.on_queue):
+                raise InputError(f"Run {run_id} can't be resumed: its status is {status}.")
+            _check_version(run_id, run.versions)
+            task = TaskId(
+                run_id, connection.execute(reopen.returning(checkpoints.c.round)).scalar_one()
+            )
+            connection.execute(tasks.delete().where(_task.run_id == run_id))
+            set_status(connection, run_id, "queued", on_queue=on_queue, finished_at=None)
+            self._add_round(connection, task, [], None)
+        return task
 
     def claim(self, task: TaskId) -> Claim | None:
         """Lease a task, unless it is done, not ready, or leased to another."""
-        row, now = tasks.c, self.database.now
-        free = sa.or_(row.worker.is_(None), row.due_at < now)
-        lease = (
-            tasks.update()
-            .where(task.matches, row.part.is_(None), row.waiting_for == 0, free)
-            .values(worker=self.worker, due_at=now + self.lease, attempts=row.attempts + 1)
-            .returning(row.first_unit, row.end_unit, row.attempts)
-        )
         with self.database.writing() as connection:
             status = lock_run(connection, task.run_id)
-            if not (leased := connection.execute(lease).one_or_none()):
-                return None
-            if leased.attempts > MOST_ATTEMPTS:
-                reason = (
-                    f"A worker died or lost the database each of the {MOST_ATTEMPTS} times that "
-                    f"round {task.round} was tried. The job may need more memory than workers have."
-                )
-                set_status(connection, task.run_id, "failed", reason)
+            if not (leased := connection.execute(self._sql.lease, task.key).one_or_none()):
                 return None
             if status == "queued":
-                set_status(connection, task.run_id, "running")
-            return _claimed(connection, task, range(leased.first_unit, leased.end_unit))
+                self._start(connection, task.run_id)
+            run = connection.execute(self._sql.run, task.key).one()
+            _check_version(task.run_id, run.versions)
+            if run.is_late or leased.attempts > MOST_ATTEMPTS:
+                died = (
+                    f"The worker process died each of the {MOST_ATTEMPTS} times that round "
+                    f"{task.round} was tried. The model may crash, or need more memory than it has."
+                )
+                set_status(connection, task.run_id, "failed", _TIMED_OUT if run.is_late else died)
+                return None
+            parts: Sequence[bytes] = []
+            if task.shard == COORDINATOR and run.state:
+                done = sa.select(_task.part).where(_task.run_id == task.run_id, _task.shard >= 0)
+                parts = connection.scalars(done.order_by(_task.shard)).all()
+        return Claim(
+            task,
+            range(leased.first_unit, leased.end_unit),
+            run.job,
+            run.dataset,
+            run.seconds,
+            run.state,
+            list(parts),
+        )
+
+    def _start(self, connection: sa.Connection, run_id: str) -> None:
+        """Set the run's clock going, from where its history stopped."""
+        set_status(connection, run_id, "running")
+        spent = sa.select(sa.func.coalesce(sa.func.max(history.c.seconds), 0)).where(
+            history.c.run_id == run_id
+        )
+        timeout = sa.select(runs.c.job["timeout"].as_float()).where(runs.c.id == run_id)
+        now, change = self.database.now, checkpoints.update().where(checkpoints.c.run_id == run_id)
+        connection.execute(
+            change.values(
+                began_at=now - spent.scalar_subquery(), deadline=now + timeout.scalar_subquery()
+            )
+        )
+
+    def is_wanted(self, run_id: str) -> bool:
+        """Whether this process still has work of a run. Ends the run if its time is up."""
+        is_late = checkpoints.c.deadline < self.database.now
+        # A lease that lapsed may be another's by now; the work still counts if it ends first.
+        open_work = sa.select(is_late).join(tasks, _task.run_id == checkpoints.c.run_id)
+        with self.database.reading() as connection:
+            row = connection.execute(open_work.where(_task.run_id == run_id).limit(1)).first()
+        if row and row[0]:
+            stop_run(self.database, run_id, "failed", _TIMED_OUT)
+        return bool(row and not row[0])
 
     def renew(self, run_id: str) -> None:
-        row = tasks.c
-        mine = tasks.update().where(
-            row.run_id == run_id, row.worker == self.worker, row.part.is_(None)
-        )
         with self.database.writing() as connection:
             lock_run(connection, run_id)
-            connection.execute(mine.values(due_at=self.database.now + self.lease))
+            connection.execute(self._sql.renew, {"run": run_id})
+
+    def count_workers(self) -> int:
+        with self.database.reading() as connection:
+            return connection.execute(self._sql.count_workers).scalar_one()
 
     def finish_shard(self, task: TaskId, part: bytes) -> list[TaskId]:
-        """Store a shard's output. Returns the coordinator if this was the last shard."""
+        """Store a shard's output, and return the tasks that this makes ready."""
         coordinator = task._replace(shard=COORDINATOR)
-        store = tasks.update().where(task.matches, tasks.c.part.is_(None)).values(part=part)
-        count_down = (
-            tasks.update()
-            .where(coordinator.matches)
-            .values(waiting_for=tasks.c.waiting_for - 1, due_at=self.database.now + self.lease)
-            .returning(tasks.c.waiting_for)
-        )
         with self.database.writing() as connection:
             lock_run(connection, task.run_id)
-            if not connection.execute(store).rowcount:
+            if not connection.execute(self._sql.store, task.key | {"output": part}).rowcount:
                 return []
             self._credit(connection, task.run_id, shards=1)
-            return [] if connection.scalar(count_down) else [coordinator]
+            if not connection.scalar(self._sql.count_down, coordinator.key):
+                return [coordinator]
+            unfinished = connection.execute(self._sql.waiting, task.key).all()
+            if not (held_back := sorted(shard for shard, is_held in unfinished if is_held)):
+                return []
+            idle = (
+                connection.execute(self._sql.count_workers).scalar_one()
+                - len(unfinished)
+                + len(held_back)
+            )
+            released = [task._replace(shard=shard) for shard in held_back[: max(idle, 1)]]
+            connection.execute(self._sql.release, [each.key for each in released])
+            return released
 
     def save_round(
         self,
@@ -130,15 +252,17 @@ class Tasks:
             connection.execute(save, {"round": following.round, "state": state})
             summary = {"progress": progress} | ({"score": rows[-1]["best"]} if rows else {})
             connection.execute(runs.update().where(runs.c.id == task.run_id), summary)
-            connection.execute(tasks.delete().where(tasks.c.run_id == task.run_id))
+            connection.execute(tasks.delete().where(_task.run_id == task.run_id))
             return self._add_round(connection, following, shards, self.worker if keep else None)
 
-    def end_run(
-        self, task: TaskId, rows: list[dict[str, Any]], status: str, **outcome: Any
+    def succeed(
+        self, task: TaskId, rows: list[dict[str, Any]], result: Any, score: float | None
     ) -> None:
         with self.database.writing() as connection:
             if self._close_round(connection, task, rows):
-                set_status(connection, task.run_id, status, **outcome)
+                set_status(
+                    connection, task.run_id, "succeeded", result=result, score=score, progress=1.0
+                )
 
     def _close_round(
         self, connection: sa.Connection, task: TaskId, rows: list[dict[str, Any]]
@@ -156,33 +280,28 @@ class Tasks:
     def _add_round(
         self, connection: sa.Connection, task: TaskId, shards: Sequence[range], worker: str | None
     ) -> list[TaskId]:
+        width = max(1, connection.execute(self._sql.count_workers).scalar_one()) if shards else 0
         rows = [
             {
                 **task._replace(shard=shard)._asdict(),
                 "first_unit": units.start,
                 "end_unit": units.stop,
-                "waiting_for": len(shards) if shard == COORDINATOR else 0,
+                "waiting_for": len(shards) if shard == COORDINATOR else int(shard >= width),
                 "worker": worker,
-                "attempts": 0,
             }
             for shard, units in enumerate([range(0), *shards], start=COORDINATOR)
         ]
-        connection.execute(tasks.insert().values(due_at=self.database.now + self.lease), rows)
-        return [task._replace(shard=shard) for shard in range(len(shards))] or [task]
+        connection.execute(self._sql.add, rows)
+        return [task._replace(shard=shard) for shard in range(min(len(shards), width))] or [task]
 
     def _credit(self, connection: sa.Connection, run_id: str, shards: int) -> None:
-        insert = self.database.upsert(run_workers).on_conflict_do_update(
-            index_elements=["run_id", "worker"], set_={"shards": run_workers.c.shards + shards}
-        )
         row = {"run_id": run_id, "worker": self.worker, "shards": shards, "versions": versions()}
-        connection.execute(insert, row)
+        connection.execute(self._sql.credit, row)
 
 
-def _claimed(connection: sa.Connection, task: TaskId, units: range) -> Claim:
-    query = sa.select(runs.c.job, runs.c.dataset, runs.c.started_at, checkpoints.c.state)
-    run = connection.execute(query.join(checkpoints).where(runs.c.id == task.run_id)).one()
-    parts = []
-    if task.shard == COORDINATOR and task.round:
-        done = sa.select(tasks.c.part).where(tasks.c.run_id == task.run_id, tasks.c.shard >= 0)
-        parts = list(connection.scalars(done.order_by(tasks.c.shard)))
-    return Claim(task, units, run.job, run.dataset, run.started_at, run.state, parts)
+def _check_version(run_id: str, theirs: dict[str, str]) -> None:
+    if theirs["fitmill"] != fitmill.__version__:
+        raise VersionError(
+            f"Run {run_id} was submitted by fitmill {theirs['fitmill']}, and this is "
+            f"{fitmill.__version__}. Use that version, or start afresh with `fitmill runs rerun`."
+        )
