@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/fitmill fit examples/copper_rod.csv 'length = y0*(1 + a*t)'
 
 test: .venv/installed-dev
-	@sh scripts/ensure redis postgres
+	@sh scripts/ensure redis postgres chromium
 	$(BIN)/python -m pytest
 
 lint: .venv/installed-dev

@@ -65,7 +65,8 @@ class Cluster:
         return None
 
     def kill_pool_child(self, client):
-        os.kill(eventually(lambda: self.pool_child(client)), signal.SIGKILL)
+        with suppress(ProcessLookupError):
+            os.kill(eventually(lambda: self.pool_child(client)), signal.SIGKILL)
 
     def kill_worker(self, _):
         self.workers.pop(self.random.randrange(2)).kill()
@@ -96,9 +97,10 @@ class Cluster:
 
 
 def freeze(pid, seconds):
-    os.kill(pid, signal.SIGSTOP)
-    time.sleep(seconds)
-    os.kill(pid, signal.SIGCONT)
+    with suppress(ProcessLookupError):  # It may be dying of the fault before.
+        os.kill(pid, signal.SIGSTOP)
+        time.sleep(seconds)
+        os.kill(pid, signal.SIGCONT)
 
 
 def comparable(run, history):

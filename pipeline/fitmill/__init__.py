@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fitmill.jobs import DiscoverJob as DiscoverJob
     from fitmill.jobs import FitJob as FitJob
     from fitmill.jobs import ForecastJob as ForecastJob
+    from fitmill.saved import load as load
     from fitmill.tables.sources import read as read
 
 __version__ = "0.1.0"
@@ -40,6 +41,7 @@ _HOMES = {
     "fit": "api",
     "fit_each": "api",
     "forecast": "api",
+    "load": "saved",
     "read": "tables.sources",
 }
 

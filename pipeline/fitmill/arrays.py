@@ -24,3 +24,9 @@ class Rows:
     @classmethod
     def stacked(cls, parts: Sequence[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*(vars(each).values() for each in parts), strict=True)))
+
+
+def mixed(key: Array | np.uint64, values: Array) -> Array:
+    """Hash each of some floats into a key."""
+    product: Array = (key ^ np.add(values, 0.0).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+    return np.asarray(product ^ (product >> np.uint64(32)))

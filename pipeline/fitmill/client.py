@@ -2,25 +2,22 @@
 
 import logging
 import os
-import time
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import fitmill
 from fitmill import settings
+from fitmill.archive import Archive
 from fitmill.drivers.local import threads_for
-from fitmill.drivers.recorded import Watcher, run_recorded
-from fitmill.errors import BrokerError, InputError, RunError
+from fitmill.drivers.recorded import run_recorded
+from fitmill.errors import BrokerError, InputError
 from fitmill.jobs import FitJob, Job
-from fitmill.kinds import Task, load_job, load_result, prepare
+from fitmill.kinds import Task, load_job, prepare
 from fitmill.machine import new_process_name
-from fitmill.records import Run, Status
-from fitmill.store import queries
-from fitmill.store.database import Database
-from fitmill.store.datasets import Dataset, load_dataset
-from fitmill.store.liveness import fail_interrupted, live_workers
-from fitmill.store.runs import ACTIVE, Submission, delete_run, stop_run
+from fitmill.records import Run, Watcher
+from fitmill.store.datasets import Dataset
+from fitmill.store.runs import Submission, delete_run, stop_run
 from fitmill.store.tasks import TaskId, Tasks
 from fitmill.tables.sources import as_table
 from fitmill.tables.table import Table
@@ -28,7 +25,6 @@ from fitmill.tables.table import Table
 if TYPE_CHECKING:
     from fitmill.drivers.broker import Broker
 
-_FIRST_POLL, _SLOWEST_POLL = 0.005, 0.1
 
 log = logging.getLogger("fitmill")
 
@@ -44,27 +40,15 @@ class Request(NamedTuple):
     tags: Tags = None
 
 
-class Client:
-    """The stored runs of one database.
+class Client(Archive):
+    """The stored runs of one database, and the means to start and stop them.
 
     Wherever a run is wanted, give a `Run`, its id, the start of its id, or its name.
     """
 
-    def __init__(self, database_url: str | None = None, broker_url: str | None = None) -> None:
-        self._database = Database.opened(database_url or settings.database_url())
-        self._broker_url = broker_url or settings.broker_url()
-        self._tasks = Tasks(self._database, new_process_name(), settings.lease_seconds())
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        if broker := vars(self).pop("_broker", None):
-            broker.close()
-        self._database.close()
+    @cached_property
+    def _tasks(self) -> Tasks:
+        return Tasks(self._database, new_process_name(), settings.lease_seconds())
 
     def run(
         self,
@@ -100,29 +84,6 @@ class Client:
         self._publish(self._broker, self._tasks.submit(submissions, on_queue=True))
         return [each.id for each in submissions]
 
-    def wait(
-        self, run: Run | str, timeout: float | None = None, watcher: Watcher | None = None
-    ) -> Run:
-        """Return the run once it has ended, however it ended, or raise `TimeoutError`."""
-        run_id, started, pause = self._find(run), time.monotonic(), _FIRST_POLL
-        while (state := queries.run_state(self._database, run_id))["status"] in ACTIVE:
-            if timeout is not None and time.monotonic() - started >= timeout:
-                raise TimeoutError(f"Run {run_id} is still {state['status']} after {timeout:g} s.")
-            if watcher:
-                watcher(state["progress"], state["score"])
-            time.sleep(pause)
-            pause = min(pause * 1.2, _SLOWEST_POLL)
-            if not state["on_queue"]:
-                fail_interrupted(self._database)
-        return self._load(run_id)
-
-    def result(self, run: Run | str) -> Any:
-        """Wait for a run, and return its result, or raise `RunError` if it has none."""
-        ended = self.wait(run)
-        if ended.result is None:
-            raise RunError(f"Run {ended.id} {ended.status}: {ended.error}")
-        return ended.result
-
     def cancel(self, run: Run | str) -> Run:
         """Stop a run, wherever it is running. One that has ended is left as it is."""
         stop_run(self._database, run_id := self._find(run), "cancelled", "Cancelled on request.")
@@ -141,69 +102,35 @@ class Client:
         if queue:
             self._publish(self._broker, [self._tasks.resume(stored.id, on_queue=True)])
         else:
-            task = prepare(load_job(stored.job), load_dataset(self._database, stored.dataset))
+            task = prepare(load_job(stored.job), self._stored_table(stored))
             threads = threads_for(task, threads)
             run_recorded(
                 self._tasks, self._tasks.resume(stored.id, on_queue=False), task, threads, watcher
             )
         return self._load(stored.id)
 
+    def rerun(
+        self,
+        run: Run | str,
+        data: Any = None,
+        *,
+        name: str | None = None,
+        tags: Tags = None,
+        queue: bool = False,
+        threads: int | None = None,
+        watcher: Watcher | None = None,
+    ) -> Run:
+        """Run a stored job afresh, on its stored data unless other is given."""
+        stored = self.get(run)
+        data, job = self._stored_table(stored) if data is None else data, load_job(stored.job)
+        tags = {**stored.tags, "rerun_of": stored.id, **(tags or {})}
+        if queue:
+            return self.submit(data, job, name=name, tags=tags)
+        return self.run(data, job, name=name, tags=tags, threads=threads, watcher=watcher)
+
     def delete(self, run: Run | str) -> None:
         """Remove a run and its history, and its data set if no other run uses it."""
         delete_run(self._database, self._find(run))
-
-    def get(self, run: Run | str) -> Run:
-        fail_interrupted(self._database)
-        return self._load(self._find(run))
-
-    def history(self, run: Run | str) -> list[dict[str, Any]]:
-        """A row for each generation or layer."""
-        return queries.run_history(self._database, self._find(run))
-
-    def runs(
-        self, *, status: Status | None = None, limit: int | None = None
-    ) -> list[dict[str, Any]]:
-        """A row for each run, newest first."""
-        fail_interrupted(self._database)
-        return queries.list_runs(self._database, status, limit)
-
-    def workers(self) -> list[dict[str, Any]]:
-        """A row for each live worker process."""
-        return live_workers(self._database)
-
-    def status(self) -> dict[str, Any]:
-        """The state of the database, the broker, the workers and the queue."""
-        fail_interrupted(self._database)
-        broker: dict[str, Any] = {
-            "address": self._broker.address,
-            "error": None,
-            "queue_length": None,
-        }
-        try:
-            broker["queue_length"] = self._broker.length()
-        except BrokerError as error:
-            broker["error"] = str(error)
-        database = {"address": str(self._database), "schema": self._database.revision()}
-        return {
-            "database": database,
-            "broker": broker,
-            "workers": self.workers(),
-            **queries.backlog(self._database),
-        }
-
-    def _find(self, run: Run | str) -> str:
-        return queries.find_run(self._database, run.id if isinstance(run, Run) else run)
-
-    def _load(self, run_id: str) -> Run:
-        row = queries.run_details(self._database, run_id)
-        row["result"] = row["result"] and load_result(row["kind"], row["result"])
-        return Run(**row)
-
-    @cached_property
-    def _broker(self) -> "Broker":
-        from fitmill.drivers.broker import Broker  # Celery is slow to import.
-
-        return Broker(self._broker_url, self._database.identity)
 
     def _publish(self, broker: "Broker", tasks: list[TaskId]) -> None:
         try:

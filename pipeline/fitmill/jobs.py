@@ -54,61 +54,86 @@ class Options(BaseModel):
 
 
 class ReadOptions(Options):
-    encoding: str | None = Field(None, description="The file's text encoding, if it is misjudged.")
+    sheet: str | None = Field(default=None, description="The workbook's sheet, by name or number.")
+    dates: Literal["dmy", "mdy"] | None = Field(
+        default=None, description="The order in dates such as 03/04/2026."
+    )
+    encoding: str | None = Field(
+        default=None, description="The file's text encoding, if it is misjudged."
+    )
     decimal: Literal[".", ","] | None = Field(
-        None, description="The file's decimal mark, where its numbers leave that open."
+        default=None, description="The file's decimal mark, where its numbers leave that open."
     )
 
 
 class JobOptions(Options):
-    where: str | None = Field(None, description="Use only the rows where this expression holds.")
-    seed: int = Field(0, ge=0, description="The same data, options and seed give the same bits.")
+    where: str | None = Field(
+        default=None, description="Use only the rows where this expression holds."
+    )
+    seed: int = Field(
+        default=0, ge=0, description="The same data, options and seed give the same bits."
+    )
 
-    timeout: float | None = Field(None, gt=0, description="Stop the run after this many seconds.")
+    timeout: float | None = Field(
+        default=None, gt=0, description="Stop the run after this many seconds."
+    )
 
 
 class StrategyOptions(Options):
-    parents: int = Field(30, ge=1, description="μ, the parents of each generation.")
-    children: int = Field(210, ge=1, le=1_000_000, description="λ, the children they make.")
-    generations: int = Field(200, ge=1, description="T₀, the most generations to run.")
-    target_rss: float = Field(0, ge=0, description="The target fitness: stop at this RSS.")
-    initial_step: float = Field(3, gt=0, description="σ₀, the first step size.")
-    own_rate: float = Field(1, ge=0, description="r, the rate at which each step size adapts.")
-    shared_rate: float = Field(1, ge=0, description="r′, the rate at which all adapt together.")
+    parents: int = Field(default=30, ge=1, description="μ, the parents of each generation.")
+    children: int = Field(default=210, ge=1, le=1_000_000, description="λ, the children they make.")
+    generations: int = Field(default=200, ge=1, description="T₀, the most generations to run.")
+    target_rss: float = Field(default=0, ge=0, description="The target fitness: stop at this RSS.")
+    initial_step: float = Field(default=3, gt=0, description="σ₀, the first step size.")
+    own_rate: float = Field(
+        default=1, ge=0, description="r, the rate at which each step size adapts."
+    )
+    shared_rate: float = Field(
+        default=1, ge=0, description="r′, the rate at which all adapt together."
+    )
     mutation: Literal["cauchy", "gaussian"] = Field(
-        "cauchy", description="The steps' distribution."
+        default="cauchy", description="The steps' distribution."
     )
 
 
 class FitOptions(JobOptions):
     method: Literal["auto", "es"] = Field(
-        "auto", description="es is the evolution strategy alone; auto joins it with least squares."
+        default="auto",
+        description="es is the evolution strategy alone; auto joins it with least squares.",
     )
-    sigma: str | None = Field(None, description="Each row's standard deviation, as an expression.")
-    weights: str | None = Field(None, description="Each row's relative weight, as an expression.")
+    sigma: str | None = Field(
+        default=None, description="Each row's standard deviation, as an expression."
+    )
+    weights: str | None = Field(
+        default=None, description="Each row's relative weight, as an expression."
+    )
     loss: Literal["linear", "huber", "soft_l1", "cauchy"] = Field(
-        "linear", description="Any but linear resists outliers."
+        default="linear", description="Any but linear resists outliers."
     )
     loss_scale: float | None = Field(
-        None,
+        default=None,
         gt=0,
         description="The residual at which the loss bends; by default, from the scatter.",
     )
     interval: Literal["t", "profile", "bootstrap"] = Field(
-        "t", description="How the 95% intervals are found."
+        default="t", description="How the 95% intervals are found."
     )
-    resamples: int = Field(1000, ge=100, le=1_000_000, description="For --interval bootstrap.")
+    resamples: int = Field(
+        default=1000, ge=100, le=1_000_000, description="For --interval bootstrap."
+    )
     model: str | None = Field(
-        None, description="A registered Python function, in place of a formula."
+        default=None, description="A registered Python function, in place of a formula."
     )
-    target: str | None = Field(None, description="The column that --model predicts.")
-    param: Names = Field([], description="Fit this name, even if a column has it.")
+    target: str | None = Field(default=None, description="The column that --model predicts.")
+    param: Names = Field(default=[], description="Fit this name, even if a column has it.")
 
 
 class FitJob(FitOptions, StrategyOptions):
     kind: Literal["fit"] = "fit"
     formula: str | None = None
-    function: Callable[..., object] | None = Field(None, exclude=True)  # Never stored or sent.
+    function: Callable[..., object] | None = Field(
+        default=None, exclude=True
+    )  # Never stored or sent.
     by: Names = []
     shared: Names = []
     bounds: dict[str, tuple[Limit, Limit]] = {}
@@ -197,32 +222,41 @@ Criterion = Literal[
 
 class DiscoverOptions(JobOptions):
     target: str = Field(description="The column to explain.")
-    time: str | None = Field(None, description="Hold out the rows that come last by this column.")
-    group: str | None = Field(None, description="Hold out whole groups of this column.")
+    time: str | None = Field(
+        default=None, description="Hold out the rows that come last by this column."
+    )
+    group: str | None = Field(default=None, description="Hold out whole groups of this column.")
     method: Literal["auto", "mia", "combi", "multi", "ria"] = Field(
-        "auto", description="The algorithm."
+        default="auto", description="The algorithm."
     )
     keep: int | None = Field(
-        None, ge=1, le=4096, description="Survivors a layer: 16, or 4 for auto."
+        default=None, ge=1, le=4096, description="Survivors a layer: 16, or 4 for auto."
     )
     layers: int | None = Field(
-        None, ge=1, description="The most layers, or terms for combi and multi."
+        default=None, ge=1, description="The most layers, or terms for combi and multi."
     )
     neuron: Literal["linear", "product", "quadratic"] = Field(
-        "quadratic", description="A neuron's terms: 1, u and v; with uv; or with u² and v² too."
+        default="quadratic",
+        description="A neuron's terms: 1, u and v; with uv; or with u² and v² too.",
     )
     degree: int = Field(
-        1, ge=1, le=12, description="The terms' highest degree, for combi and multi."
+        default=1, ge=1, le=12, description="The terms' highest degree, for combi and multi."
     )
     criterion: Criterion = Field(
-        "regularity", description="How candidates are scored, except in auto."
+        default="regularity", description="How candidates are scored, except in auto."
     )
-    folds: int = Field(5, ge=2, le=10, description="The folds of auto, and of --criterion kfold.")
+    folds: int = Field(
+        default=5, ge=2, le=10, description="The folds of auto, and of --criterion kfold."
+    )
     split: Literal["random", "interleaved", "last"] | None = Field(
-        None, description="How rows are divided: at random, unless a date column rises."
+        default=None, description="How rows are divided: at random, unless a date column rises."
     )
-    holdout: float = Field(0.2, ge=0, le=0.9, description="The share of rows kept back for the R².")
-    weights: str | None = Field(None, description="Each row's relative weight, as an expression.")
+    holdout: float = Field(
+        default=0.2, ge=0, le=0.9, description="The share of rows kept back for the R²."
+    )
+    weights: str | None = Field(
+        default=None, description="Each row's relative weight, as an expression."
+    )
 
 
 class DiscoverJob(DiscoverOptions):
@@ -248,9 +282,11 @@ class DiscoverJob(DiscoverOptions):
 class ForecastOptions(JobOptions):
     target: str = Field(description="The column to forecast.")
     horizon: int = Field(ge=1, le=10_000, description="How many steps ahead.")
-    time: str | None = Field(None, description="The column of evenly spaced dates or numbers.")
+    time: str | None = Field(
+        default=None, description="The column of evenly spaced dates or numbers."
+    )
     season: int | None = Field(
-        None, ge=1, description="Steps in a season, if not to be detected; 1 for none."
+        default=None, ge=1, description="Steps in a season, if not to be detected; 1 for none."
     )
 
 

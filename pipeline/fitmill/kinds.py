@@ -66,6 +66,16 @@ def load_job(stored: dict[str, Any]) -> Job:
     return _KINDS[stored["kind"]].job(**stored)
 
 
+def chosen_options(stored: dict[str, Any]) -> dict[str, Any]:
+    """A stored job's options, without those left at their defaults."""
+    fields = _KINDS[stored["kind"]].job.model_fields
+    return {
+        name: value
+        for name, value in stored.items()
+        if name not in fields or value != fields[name].default
+    }
+
+
 def load_result(kind: str, stored: dict[str, Any]) -> Result:
     name = "fitmill.fitting.result:GroupFits" if "groups" in stored else _KINDS[kind].result
     result: Result = resolve_name(name).model_validate(stored)

@@ -1,12 +1,21 @@
 """What results of every kind share."""
 
+import json
 import math
-from typing import Any
+import os
+from abc import abstractmethod
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
 from fitmill.errors import InputError
-from fitmill.tables.table import Table
+
+if TYPE_CHECKING:
+    from fitmill.tables.table import Table
+
+MODEL_FORMAT, MODEL_VERSION = "fitmill-model", 1
 
 
 def finite(value: float) -> float | None:
@@ -33,12 +42,21 @@ class Notice(Record):
 class Result(Record):
     """Holds nothing that varies between equal runs, such as times."""
 
+    kind: ClassVar[str]
     warnings: list[Notice]
 
     @property
+    @abstractmethod
     def score(self) -> float | None:
         """The figure that lists of runs show."""
-        raise NotImplementedError
+
+    @abstractmethod
+    def table(self) -> list[dict[str, Any]]:
+        """The main figures as flat rows, as `pandas.DataFrame` takes them."""
+
+    @abstractmethod
+    def predictions(self, table: "Table") -> dict[str, list[Any]]:
+        """The columns that `fitmill predict` adds to a table."""
 
     def pick(self, number: int | None) -> "Result":
         """The same result with another of its models chosen."""
@@ -46,6 +64,29 @@ class Result(Record):
             raise InputError("Only discover has a table of models to --pick from.")
         return self
 
-    def predictions(self, table: Table) -> dict[str, list[Any]]:
-        """The columns that `fitmill predict` adds to a table."""
-        raise NotImplementedError
+    def to_python(self) -> str:
+        raise InputError("Only a model from discover can be exported as Python.")
+
+    def to_model(self) -> dict[str, Any]:
+        return {
+            "format": MODEL_FORMAT,
+            "version": MODEL_VERSION,
+            "kind": self.kind,
+            "result": self.to_json(),
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write JSON that `fitmill.load` and `fitmill predict` read."""
+        Path(path).write_text(json.dumps(self.to_model(), allow_nan=False), encoding="utf-8")
+
+    # Reports build on results, so results reach them only by name.
+    def __str__(self) -> str:
+        warnings = "".join(f"\nWarning ({each.code}): {each.message}" for each in self.warnings)
+        return f"{resolve_name('fitmill.report.runs:summary_of')(self)}{warnings}"
+
+    def _repr_html_(self) -> str:
+        return rendered_for_notebook(None, self)
+
+
+def rendered_for_notebook(run: Record | None, result: Result | None) -> str:
+    return str(resolve_name("fitmill.report.pages:render")("notebook.html", run=run, result=result))

@@ -1,6 +1,7 @@
 """From a table to arrays: the values of a formula's columns, and the rows that a job can use."""
 
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from fitmill.formula.binding import bind_columns, column_names, find_column
 from fitmill.formula.nodes import Node, leaves
 from fitmill.formula.program import evaluate, evaluate_rows
 from fitmill.results import Notice
-from fitmill.tables.table import DAY, Table, date_seconds, date_text
+from fitmill.tables.dates import date_text, to_seconds
+from fitmill.tables.table import DAY, Table
 
 
 def date_origins(table: Table, names: Iterable[str]) -> dict[str, str]:
@@ -67,7 +69,7 @@ def numbers(table: Table, name: str, origin: str | None) -> Array:
     if (table[name].kind == "date") != (origin is not None) and not np.isnan(values).all():
         wanted = "numbers" if origin is None else "dates"
         raise InputError(f"The column '{name}' must hold {wanted}, as it did for the model.")
-    return values if origin is None else (values - date_seconds(origin)) / DAY
+    return values if origin is None else (values - to_seconds(datetime.fromisoformat(origin))) / DAY
 
 
 class Selection:

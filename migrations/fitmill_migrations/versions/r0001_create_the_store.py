@@ -71,7 +71,11 @@ def upgrade() -> None:
     op.create_index("runs_by_dataset", "runs", ["dataset", "created_at"])
     op.create_index("runs_by_name", "runs", ["name", "created_at"])
     op.create_index("runs_by_status", "runs", ["status", "created_at"])
-    op.create_index("runs_by_time", "runs", ["created_at"])
+    op.create_index(
+        "runs_listing",
+        "runs",
+        ["created_at", "status", "kind", "score", "name", "dataset", "source", "id"],
+    )
 
     op.create_table(
         "checkpoints",
@@ -114,7 +118,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("run_id", "key"),
     )
-    op.create_index("run_tags_by_value", "run_tags", ["key", "value"])
+    op.create_index("run_tags_by_value", "run_tags", ["key", "value", "run_id"])
 
     op.create_table(
         "run_workers",
@@ -143,3 +147,10 @@ def upgrade() -> None:
     )
     op.create_index("tasks_by_due", "tasks", ["due_at"])
     op.bulk_insert(installation, [{"id": secrets.token_hex(8)}])
+    if op.get_bind().dialect.name == "postgresql":  # Floats hardly compress, and trying is slow.
+        for table, column in (
+            ("dataset_chunks", "content"),
+            ("checkpoints", "state"),
+            ("tasks", "part"),
+        ):
+            op.execute(f"ALTER TABLE {table} ALTER COLUMN {column} SET STORAGE EXTERNAL")

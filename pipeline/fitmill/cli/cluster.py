@@ -41,13 +41,13 @@ def status(
     json: AsJson = False,
 ) -> int:
     from fitmill.cli.output import print_json
-    from fitmill.report.runs import describe_status
+    from fitmill.report.runs import status_table
 
     with fitmill.Client() as client:
         state = client.status()
     if json:
         print_json(state)
     else:
-        print(describe_status(state))
+        print(status_table(state))
     is_here = any(each["id"].startswith(f"{platform.node()}:") for each in state["workers"])
     return int(state["broker"]["error"] is not None or (check_worker and not is_here))

@@ -1,20 +1,27 @@
 """Results go to standard output; progress and warnings go to standard error."""
 
-import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from pathlib import Path
 from typing import Any
 
-from fitmill.drivers.recorded import Watcher
-from fitmill.records import Run
+from fitmill.errors import InputError
+from fitmill.records import Run, Watcher
+from fitmill.report.export import json_text
 from fitmill.report.plain import inert
 from fitmill.report.runs import describe_run
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, allow_nan=False, default=datetime.isoformat))
+    print(json_text(value))
+
+
+def write_file(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Can't write {path}: {error.strerror}.") from None
 
 
 def print_run(run: Run, as_json: bool, in_full: bool = False) -> None:

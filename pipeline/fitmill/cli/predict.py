@@ -1,14 +1,17 @@
-"""`fitmill predict`: apply a stored model to new rows."""
+"""`fitmill predict`: apply a stored or exported model to new rows."""
 
 import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 import fitmill
-from fitmill.cli.options import AsJson, File, Pick, Reading, RunReference, given
-from fitmill.errors import InputError
+from fitmill.cli.options import AsJson, File, Pick, Reading, given
 
 
 def predict(
-    run: RunReference,
+    model: Annotated[str, Parameter(help="A run, or a .json file from `runs export`.")],
     file: File,
     /,
     *,
@@ -16,18 +19,17 @@ def predict(
     reading: Reading = None,
     json: AsJson = False,
 ) -> None:
-    from fitmill.cli.output import print_json
-    from fitmill.report.spreadsheet import joined, write_csv
+    from fitmill.report.export import json_text
+    from fitmill.report.spreadsheet import as_records, joined, write_csv
 
-    with fitmill.Client() as client:
-        stored = client.get(run)
-    if stored.result is None:
-        raise InputError(f"Run {stored.id} has no model: its status is {stored.status}.")
+    if model.lower().endswith(".json") or (Path(model).is_file() and model != file):
+        result = fitmill.load(model)
+    else:
+        with fitmill.Client() as client:
+            result = client.get(model).model()
     table = fitmill.read(file, **given(reading))
-    columns = joined(table, stored.result.pick(pick).predictions(table))
+    columns = joined(table, result.pick(pick).predictions(table))
     if json:
-        print_json(
-            [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        )
+        print(json_text(as_records(columns)))
     else:
         write_csv(sys.stdout, columns)

@@ -1,41 +1,54 @@
-"""`fitmill runs`: look at stored runs."""
+"""`fitmill runs`: look at stored runs, and act on them."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
-from cyclopts import App, Parameter, validators
+from cyclopts import App, Parameter
 
 import fitmill
-from fitmill.cli.options import AsJson, Placement, Placing, RunReference
-from fitmill.cli.output import print_json, print_outcome, print_run, progress_bar
-from fitmill.records import Status
-from fitmill.report.runs import describe_history, describe_runs
+from fitmill.cli.options import (
+    AsJson,
+    Pick,
+    Placement,
+    Placing,
+    Reading,
+    Running,
+    RunOptions,
+    RunReference,
+    flags,
+    given,
+    pairs,
+)
+from fitmill.cli.output import print_json, print_outcome, print_run, progress_bar, write_file
+from fitmill.errors import InputError
+from fitmill.records import RunFilter
+from fitmill.report.export import Content, Format, exported
+from fitmill.report.plain import inert, paragraphs
+from fitmill.report.runs import comparison_parts, history_table, run_table
 
-app = App(name="runs", help="Look at stored runs.")
+_PAGE_ROWS = 50
+_FORMATS: dict[str, Format] = {".csv": "csv", ".json": "json", ".py": "python"}
+
+app = App(name="runs", help="Look at stored runs, and act on them.")
 
 
 @app.command(name="list")
 def list_runs(
-    *,
-    status: Annotated[Status | None, Parameter(help="Only the runs with this status.")] = None,
-    limit: Annotated[
-        int | None,
-        Parameter(
-            help="At most this many: 50, or all with --json.", validator=validators.Number(gte=1)
-        ),
-    ] = None,
-    json: AsJson = False,
+    *, wanted: Annotated[RunFilter | None, flags("Which runs")] = None, json: AsJson = False
 ) -> None:
     """List runs, newest first."""
+    options = given(wanted or RunFilter())
+    if options["page"] > 1 or not json:
+        options["limit"] = options["limit"] or _PAGE_ROWS
     with fitmill.Client() as client:
-        if json:
-            print_json(client.runs(status=status, limit=limit))
-            return
-        limit = limit or 50
-        runs = client.runs(status=status, limit=limit + 1)
-    print(describe_runs(runs[:limit]))
-    if len(runs) > limit:
-        print("There are older runs; raise --limit to see them.", file=sys.stderr)
+        runs = client.runs(**options)
+    if json:
+        print_json(runs)
+        return
+    print(run_table(runs) if runs else "No runs.")
+    if len(runs) == options["limit"]:
+        print(f"There may be more, on --page {options['page'] + 1}.", file=sys.stderr)
 
 
 @app.command
@@ -53,7 +66,48 @@ def history(run: RunReference, /, *, json: AsJson = False) -> None:
     if json:
         print_json(rows)
     else:
-        print(describe_history(rows))
+        print(history_table(rows))
+
+
+@app.command
+def compare(*runs: RunReference, json: AsJson = False) -> None:
+    """Show what differs between runs, and rank fits by AICc."""
+    with fitmill.Client() as client:
+        comparison = client.compare(*runs)
+    if json:
+        print_json(comparison.to_json())
+    else:
+        print(paragraphs(*comparison_parts(comparison)))
+
+
+@app.command
+def export(
+    run: RunReference,
+    /,
+    *,
+    what: Annotated[
+        Content | None, Parameter(help="By default the model, or as CSV the result.")
+    ] = None,
+    form: Annotated[
+        Format | None, Parameter(name="--format", help="By default, from the file's name.")
+    ] = None,
+    output: Annotated[
+        Path | None, Parameter(name=["--output", "-o"], help="By default, standard output.")
+    ] = None,
+    pick: Pick = None,
+) -> None:
+    """Write a run's model, result, history, groups or data."""
+    form = (
+        form
+        or _FORMATS.get(output.suffix.lower() if output else "")
+        or ("json" if what in (None, "model") else "csv")
+    )
+    with fitmill.Client() as client:
+        text = exported(client, run, what or ("result" if form == "csv" else "model"), form, pick)
+    if output:
+        write_file(output, text)
+    else:
+        sys.stdout.write(text)
 
 
 @app.command
@@ -87,3 +141,60 @@ def resume(run: RunReference, /, *, placing: Placing = None) -> int:
         resumed = client.resume(run, queue=placing.queue, threads=placing.threads, watcher=watcher)
         resumed = client.wait(resumed, watcher=watcher) if placing.wait else resumed
     return print_outcome(resumed, placing.json)
+
+
+@app.command
+def rerun(
+    run: RunReference,
+    /,
+    *,
+    data: Annotated[
+        str | None,
+        Parameter(help="A file to use in place of the stored data.", allow_leading_hyphen=True),
+    ] = None,
+    reading: Reading = None,
+    running: Running = None,
+) -> int:
+    """Run a stored job again, and say what came out differently."""
+    running = running or RunOptions()
+    table = None if data is None else fitmill.read(data, **given(reading))
+    with fitmill.Client() as client, progress_bar() as watcher:
+        first, tags = client.get(run), pairs("--tag", running.tag, "KEY=VALUE")
+        second = client.rerun(
+            first,
+            table,
+            name=running.name,
+            tags=tags,
+            queue=running.queue,
+            threads=running.threads,
+            watcher=watcher,
+        )
+        second = client.wait(second, watcher=watcher) if running.wait else second
+        changes = comparison_parts(client.compare(first, second), ranked=False)
+    status = print_outcome(second, running.json)
+    if second.result is not None:
+        print("\n" + paragraphs(*changes), file=sys.stderr if running.json else sys.stdout)
+    return status
+
+
+@app.command
+def delete(
+    *runs: RunReference,
+    yes: Annotated[bool, Parameter(name=["--yes", "-y"], help="Don't ask.")] = False,
+) -> None:
+    """Remove runs, with any data that no other run uses."""
+    with fitmill.Client() as client:
+        if not (found := {each.id: each for each in map(client.get, runs)}):
+            raise InputError("Name the runs to delete.")
+        if not yes:
+            names = ", ".join(
+                f"{each.id} ({each.name or each.kind}, {each.status})" for each in found.values()
+            )
+            print(f"Delete {inert(names)} for good? [y/N] ", end="", file=sys.stderr, flush=True)
+            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+                raise fitmill.FitmillError(
+                    "Nothing was deleted. To delete without asking, give --yes."
+                )
+        for each in found:
+            client.delete(each)
+    print(f"Deleted {len(found)} run(s).", file=sys.stderr)

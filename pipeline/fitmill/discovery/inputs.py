@@ -34,12 +34,9 @@ def _objection(name: str, column: Column, kept: Array) -> str | None:
         return "mostly empty"
     if column.kind == "date":
         return "a date"
-    if column.kind == "text" and not column.complaint:
-        return (
-            "near-unique text"
-            if len(column.labels) > np.isfinite(column.values).sum() / 2
-            else None
-        )
+    if column.kind == "text":  # Numbers with a stray word among them are refused later.
+        is_unique = len(column.labels) > np.isfinite(column.values).sum() / 2
+        return "near-unique text" if is_unique and not column.complaint else None
     return _COUNTER if column.is_complete and _is_counter(name, column) else None
 
 

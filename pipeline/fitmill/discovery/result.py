@@ -38,6 +38,7 @@ class SplitSummary(Record):
 
 
 class Model(Result):
+    kind = "discover"
     target: str
     method: str
     equation: str
@@ -59,6 +60,20 @@ class Model(Result):
     @property
     def score(self) -> float | None:
         return self.r2
+
+    def table(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "model": number,
+                "chosen": number == self.chosen,
+                "form": each.form,
+                "size": each.size,
+                "error": each.error,
+                "r2": each.r2,
+                "inputs": ", ".join(each.importance),
+            }
+            for number, each in enumerate(self.models)
+        ]
 
     def pick(self, number: int | None) -> "Model":
         """The same result with another of `models` as its equation."""

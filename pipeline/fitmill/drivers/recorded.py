@@ -1,6 +1,5 @@
 """Run a stored job in the calling process, saving its history as it goes."""
 
-from collections.abc import Callable
 from contextlib import closing
 
 from fitmill.drivers.holder import Holder
@@ -8,11 +7,9 @@ from fitmill.drivers.journal import Journal, cause_of
 from fitmill.drivers.local import Evaluator
 from fitmill.drivers.numerics import steady_numerics
 from fitmill.kinds import Task
+from fitmill.records import Watcher
 from fitmill.store.runs import stop_run
 from fitmill.store.tasks import TaskId, Tasks
-
-# Is told the fraction done and the best score.
-Watcher = Callable[[float | None, float | None], None]
 
 
 def run_recorded(

@@ -1,5 +1,6 @@
 """The result of a fit."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, overload
@@ -38,9 +39,18 @@ class Rival(Record):
     parameters: dict[str, float]
 
 
+class Digests(Record):
+    """Equal for fits of the same response values, or weights, in any order."""
+
+    response: str
+    weights: str
+
+
 class Fitted(Result):
     """What a single fit has in common with a set of fits by group."""
 
+    kind = "fit"
+    formula: str  # As it was given.
     response: str
     expression: str  # The right side, with each column spelt as the table spells it.
     model: str | None  # The name of a Python function, if that is what was fitted.
@@ -52,7 +62,7 @@ class Fitted(Result):
     interval_method: str
     rss: float
     rows: int
-    function: Callable[..., object] | None = Field(None, exclude=True, repr=False)
+    function: Callable[..., object] | None = Field(default=None, exclude=True, repr=False)
 
     @property
     def score(self) -> float:
@@ -68,8 +78,17 @@ class Fit(Fitted):
     residual_sd: float | None
     r2: float | None
     aic: float | None
+    aicc: float | None
     bic: float | None
-    rivals: list[Rival] = Field([])
+    rivals: list[Rival] = Field(default=[])
+    digests: Digests | None = None
+
+    def table(self) -> list[dict[str, Any]]:
+        return [
+            {"parameter": name, "value": each.value, "stderr": each.stderr}
+            | dict(zip(("lower", "upper"), each.interval or (None, None), strict=True))
+            for name, each in self.parameters.items()
+        ]
 
     @overload
     def predict(self, data: Any) -> Array: ...
@@ -137,7 +156,7 @@ class GroupFits(Fitted, Mapping[Any, Fit]):
         entry = self._entries[key]
         if entry["error"]:
             raise KeyError(f"{key}: {entry['error']}")
-        return build_fit({name: getattr(self, name) for name in Fitted.model_fields}, entry)
+        return self._fit(entry)
 
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
         return (key for key, each in self._entries.items() if not each["error"])
@@ -160,24 +179,34 @@ class GroupFits(Fitted, Mapping[Any, Fit]):
             )
         return rows
 
-    def predict(self, data: Any) -> Array:
-        """Each row's value by its own group's fit, or NaN if that group has none."""
-        return np.array(self.predictions(as_table(data))["predicted"], float)
-
-    def predictions(self, table: Table) -> dict[str, list[Any]]:
-        columns: dict[str, list[Any]] = {"predicted": [None] * table.rows}
+    def matched(self, table: Table) -> Iterator[tuple[str, Fit, Array]]:
+        """Each fitted group that a table has rows of: its label, its fit and those rows."""
         keys, codes = group_keys(matched_by_name(table, self.by), self.by, np.arange(table.rows))
         order = np.argsort(codes, kind="stable")
         for key, rows in zip(
             keys, np.split(order, np.cumsum(np.bincount(codes))[:-1]), strict=False
         ):
-            if (entry := self.groups.get(label_of(key))) and not entry["error"]:
-                fit = self[entry["key"][0] if len(self.by) == 1 else tuple(entry["key"])]
-                for name, cells in fit.predictions(table.subset(rows)).items():
-                    column = columns.get(name) or columns.setdefault(name, [None] * table.rows)
-                    for row, cell in zip(rows.tolist(), cells, strict=True):
-                        column[row] = cell
-        return columns
+            if (entry := self.groups.get(label := label_of(key))) and not entry["error"]:
+                yield label, self._fit(entry), rows
+
+    def predict(self, data: Any) -> Array:
+        """Each row's value by its own group's fit, or NaN if that group has none."""
+        values = np.full((table := as_table(data)).rows, np.nan)
+        for _, fit, rows in self.matched(table):
+            values[rows] = fit.predict(table.subset(rows))
+        return values
+
+    def predictions(self, table: Table) -> dict[str, list[Any]]:
+        columns = defaultdict(
+            lambda: np.full(table.rows, None), predicted=np.full(table.rows, None)
+        )
+        for _, fit, rows in self.matched(table):
+            for name, cells in fit.predictions(table.subset(rows)).items():
+                columns[name][rows] = cells
+        return {name: each.tolist() for name, each in columns.items()}
+
+    def _fit(self, entry: dict[str, Any]) -> Fit:
+        return build_fit({name: getattr(self, name) for name in Fitted.model_fields}, entry)
 
 
 def build_fit(common: dict[str, Any], entry: dict[str, Any]) -> Fit:

@@ -131,6 +131,7 @@ class Setup:
     def common_fields(self) -> dict[str, Any]:
         job, columns = self.job, column_names(self.response, *self.data)
         return {
+            "formula": job.formula or f"{to_text(self.response)} = {self.expression}",
             "response": to_text(self.response),
             "expression": self.expression,
             "model": job.model,

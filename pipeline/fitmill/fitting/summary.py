@@ -61,7 +61,15 @@ def _information(found: Inference, is_known: bool, applies: bool) -> dict[str, l
     rows, counted = found.rows, found.rows - found.dof + (not is_known)
     misfit = found.rss if is_known else rows * (1 + np.log(found.rss / rows))
     deviance = misfit + rows * np.log(2 * np.pi) - found.log_weights + (0 if applies else np.nan)
-    return {"aic": _plain(deviance + 2 * counted), "bic": _plain(deviance + np.log(rows) * counted)}
+    aic, crowding = (
+        deviance + 2 * counted,
+        2 * counted * (counted + 1) / np.maximum(rows - counted - 1, 0),
+    )
+    return {
+        "aic": _plain(aic),
+        "aicc": _plain(aic + crowding),
+        "bic": _plain(deviance + np.log(rows) * counted),
+    }
 
 
 def _plain(values: Array) -> list[Any]:

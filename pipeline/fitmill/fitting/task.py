@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fitmill.arrays import Array, mixed
 from fitmill.errors import InputError, listed
 from fitmill.es import search, shared
 from fitmill.es.groups import FitEach, Groups
@@ -36,6 +37,10 @@ def _without_collections() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def _digest(values: Array) -> str:
+    return f"{mixed(np.uint64(0), values).sum():016x}"
 
 
 class _Task:
@@ -73,7 +78,15 @@ class FitTask(_Task):
             *setup.notices,
             *setup.selection.notices,
         ]
-        return build_fit(setup.common_fields(), entry | {"rivals": rivals, "warnings": notices})
+        weights = np.ones(1) if self.problem.root_weights is None else self.problem.root_weights
+        digests = {
+            "response": _digest(self.problem.response),
+            "weights": _digest(self.problem.response * weights),
+        }
+        return build_fit(
+            setup.common_fields(),
+            entry | {"rivals": rivals, "warnings": notices, "digests": digests},
+        )
 
 
 class GroupTask(_Task):

@@ -23,6 +23,7 @@ class BacktestSummary(Record):
 
 
 class Forecast(Result):
+    kind = "forecast"
     target: str
     time: str | None
     times: list[str | float | None]
@@ -37,6 +38,10 @@ class Forecast(Result):
     @property
     def score(self) -> float | None:
         return self.backtest.ratio
+
+    def table(self) -> list[dict[str, Any]]:
+        rows = zip(self.times, self.values, self.lower, self.upper, strict=True)
+        return [dict(zip(("time", "value", "lower", "upper"), row, strict=True)) for row in rows]
 
     def predictions(self, table: Table) -> dict[str, list[Any]]:
         raise InputError("A forecast has no model for other rows. Forecast the new file instead.")

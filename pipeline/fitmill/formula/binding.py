@@ -70,7 +70,8 @@ def bind_formula(text: str, header: Sequence[str], declared: Collection[str]) ->
     undecided = [name for name in names if name not in columns and name not in declared]
     variants = {name: found[0] for name in undecided if (found := _case_variants(name, unused))}
     header_is_recased = not set(column_names(response)) <= set(written)
-    if variants and (columns or model.has_data or (len(variants) > 1 and not header_is_recased)):
+    has_other_column = bool(columns) or not set(column_names(right)).isdisjoint(header)
+    if variants and (has_other_column or (len(variants) > 1 and not header_is_recased)):
         name, variant = next(iter(variants.items()))
         raise InputError(
             f"'{name}' in the formula differs only in letter case from the column '{variant}'. "

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fitmill.arrays import Array
+from fitmill.arrays import Array, mixed
 from fitmill.errors import InputError
 from fitmill.search.protocol import count_parts, generator
 
@@ -112,22 +112,17 @@ def duplicate_groups(columns: Sequence[Array], target: Array, parts: int) -> Arr
     rows = len(target)
     key = np.zeros(rows, np.uint64)
     for index, column in enumerate(columns):
-        key = _mixed(key, column)
+        key = mixed(key, column)
         if index < _TELLING_COLUMNS and np.diff(np.sort(key)).all():
             return np.arange(rows)
     groups = _by_first_appearance(key)
     if groups.max() + 1 < _ENOUGH_SETTINGS:
-        groups = _by_first_appearance(_mixed(key, target))
+        groups = _by_first_appearance(mixed(key, target))
     return (
         groups
         if groups.max() + 1 >= max(4 * parts, min(_ENOUGH_SETTINGS, rows // 10))
         else np.arange(rows)
     )
-
-
-def _mixed(key: Array, column: Array) -> Array:
-    mixed: Array = (key ^ np.add(column, 0.0).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-    return np.asarray(mixed ^ (mixed >> np.uint64(32)))
 
 
 def _by_first_appearance(key: Array) -> Array:

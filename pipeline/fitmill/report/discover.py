@@ -1,24 +1,21 @@
 """A discovered model at a glance: verdict, equation, inputs, and the other models met."""
 
 from fitmill.discovery.result import Model
-from fitmill.report.plain import aligned, figure, paragraphs, verdict
+from fitmill.report.plain import Grid, Summary, facts, figure, verdict, with_origins
 
 _LONGEST_EQUATION = 12  # Lines.
 _SPLITS = {
-    "random": "a random",
-    "interleaved": "an evenly spread",
-    "last_rows": "the last",
-    "groups": "whole groups'",
+    "random": "a random {:,} rows",
+    "interleaved": "{:,} evenly spread rows",
+    "last_rows": "the last {:,} rows",
+    "groups": "{:,} rows of whole groups",
 }
 
 
-def describe_discover(model: Model) -> str:
-    lines = model.equation.splitlines()
-    if len(lines) > _LONGEST_EQUATION:
-        lines = [f"… {len(lines) - 1} lines of definitions, which --json includes …", lines[-1]]
-    origins = [
-        f"where {name} is days since {origin}" for name, origin in model.date_origins.items()
-    ]
+def summarise(model: Model) -> Summary:
+    definitions, equation = "", model.equation
+    if equation.count("\n") >= _LONGEST_EQUATION:
+        definitions, _, equation = equation.rpartition("\n")
     inputs = [
         (name, f"{share:.1%}")
         for name, share in sorted(model.importance.items(), key=lambda each: -each[1])
@@ -34,25 +31,29 @@ def describe_discover(model: Model) -> str:
         )
         for number, each in enumerate(model.models)
     ]
-    return paragraphs(
-        verdict(f"Found a {model.models[model.chosen].form}", model),
-        "\n".join(f"  {line}" for line in [*lines, *origins]),
-        aligned([("input", "importance"), *inputs], "<>") if inputs else "",
-        aligned(statistics(model), "<<"),
-        aligned([("", "model", "form", "size", "checking error", "R²"), *models], "<><>>>"),
+    tables = [
+        _statistics(model),
+        Grid([("input", "importance"), *inputs], "<>"),
+        Grid([("", "model", "form", "size", "checking error", "R²"), *models], "<><>>>"),
+    ]
+    outcome = f"Found a {model.models[model.chosen].form}"
+    return Summary(
+        verdict(outcome, model), with_origins(equation, model.date_origins), tables, definitions
     )
 
 
-def statistics(model: Model) -> list[tuple[str, str]]:
+def _statistics(model: Model) -> Grid:
     split = model.split
-    held_out = f"{_SPLITS[split.name]} {split.held_out_rows:,} rows" + (
+    held_out = _SPLITS[split.name].format(split.held_out_rows) + (
         f" by {split.by}" if split.by else ""
     )
     rows = [("R²", f"{figure(model.r2, 4)} on {held_out}, kept from fitting and selection")]
     if model.r2_last_rows is not None:
         rows.append(("", f"{figure(model.r2_last_rows, 4)} if the last rows are kept back instead"))
-    return [
-        *rows,
-        ("rows", f"{model.rows:,}"),
-        ("search", f"{model.method}, {model.candidates:,} candidates"),
-    ]
+    return facts(
+        [
+            *rows,
+            ("rows", f"{model.rows:,}"),
+            ("search", f"{model.method}, {model.candidates:,} candidates"),
+        ]
+    )

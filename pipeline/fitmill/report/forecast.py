@@ -1,10 +1,10 @@
 """A forecast at a glance."""
 
 from fitmill.forecasting.result import Forecast
-from fitmill.report.plain import aligned, figure, paragraphs, verdict
+from fitmill.report.plain import Grid, Summary, facts, figure, verdict
 
 
-def describe_forecast(forecast: Forecast) -> str:
+def summarise(forecast: Forecast) -> Summary:
     steps = [
         (
             time if isinstance(time, str) else figure(time, 10),
@@ -15,21 +15,8 @@ def describe_forecast(forecast: Forecast) -> str:
             forecast.times, forecast.values, forecast.lower, forecast.upper, strict=True
         )
     ]
-    models = [
-        (f"{each.weight:.0%}", f"{each.form}: {'; '.join(each.terms) or 'no lags'}")
-        for each in forecast.models
-    ]
-    return paragraphs(
-        verdict(f"Forecast {len(steps)} step(s)", forecast),
-        aligned([(forecast.time or "step", forecast.target, "95% interval"), *steps], "<><"),
-        aligned(statistics(forecast), "<<"),
-        aligned([("weight", "model"), *models], "><"),
-    )
-
-
-def statistics(forecast: Forecast) -> list[tuple[str, str]]:
     test = forecast.backtest
-    return [
+    statistics = [
         ("values", f"{forecast.rows:,}"),
         ("season", str(forecast.season) if forecast.season > 1 else "none"),
         ("backtest", f"mean absolute error {figure(test.error, 4)}, from {test.origins} origins"),
@@ -39,3 +26,13 @@ def statistics(forecast: Forecast) -> list[tuple[str, str]]:
             f"{figure(test.naive_error, 4)}",
         ),
     ]
+    models = [
+        (f"{each.weight:.0%}", f"{each.form}: {'; '.join(each.terms) or 'no lags'}")
+        for each in forecast.models
+    ]
+    tables = [
+        Grid([(forecast.time or "step", forecast.target, "95% interval"), *steps], "<><"),
+        facts(statistics),
+        Grid([("weight", "model"), *models], "><"),
+    ]
+    return Summary(verdict(f"Forecast {len(steps)} step(s)", forecast), "", tables)

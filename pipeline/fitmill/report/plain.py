@@ -1,7 +1,8 @@
-"""Building blocks for plain text that reads the same on a terminal and in a file."""
+"""Building blocks of every report, and their form as plain text."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -19,17 +20,43 @@ def figure(value: float | None, digits: int = 6) -> str:
     return "–" if value is None else f"{value:.{digits}g}"
 
 
-def aligned(rows: Sequence[Sequence[str]], sides: str) -> str:
-    """Lay out cells in columns. `sides` has < or > for each."""
-    rows = [[inert(" ".join(cell.splitlines())) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = (
-        "  ".join(
-            f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True)
+@dataclass(frozen=True)
+class Grid:
+    rows: Sequence[Sequence[str]]
+    sides: str  # < or > for each column.
+    has_header: bool = True
+
+    def __str__(self) -> str:
+        rows = [[inert(" ".join(cell.splitlines())) for cell in row] for row in self.rows]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = (zip(row, self.sides, widths, strict=True) for row in rows)
+        return "\n".join(
+            "  ".join(f"{cell:{side}{width}}" for cell, side, width in line).rstrip()
+            for line in lines
         )
-        for row in rows
-    )
-    return "\n".join(line.rstrip() for line in lines)
+
+
+def facts(rows: Sequence[tuple[str, str]]) -> Grid:
+    return Grid(rows, "<<", has_header=False)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A result at a glance, for a terminal or a page."""
+
+    verdict: str
+    equation: str
+    tables: Sequence[Grid]
+    definitions: str = ""  # Lines of the equation that are too many to show at once.
+    footnote: str = ""
+
+    def __str__(self) -> str:
+        count = len(self.definitions.splitlines())
+        hidden = f"… {count} lines of definitions, which --json includes …\n"
+        equation = "\n".join(
+            f"  {line}" for line in (hidden * bool(self.definitions) + self.equation).splitlines()
+        )
+        return paragraphs(self.verdict, equation, *self.tables, self.footnote)
 
 
 def verdict(outcome: str, result: "Result") -> str:
@@ -38,5 +65,11 @@ def verdict(outcome: str, result: "Result") -> str:
     return f"{outcome}, with no warnings."
 
 
-def paragraphs(*parts: str) -> str:
-    return inert("\n\n".join(filter(None, parts)))
+def with_origins(equation: str, origins: dict[str, str]) -> str:
+    return "\n".join(
+        [equation, *(f"where {name} is days since {origin}" for name, origin in origins.items())]
+    )
+
+
+def paragraphs(*parts: object) -> str:
+    return inert("\n\n".join(filter(None, map(str, parts))))

@@ -1,66 +1,69 @@
-"""Stored runs as text."""
+"""Stored runs, their lists and their comparisons, as people read them."""
 
 from datetime import datetime
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import Any
 
+from fitmill.comparison import Comparison
+from fitmill.kinds import chosen_options
 from fitmill.records import Run
-from fitmill.report.plain import aligned, figure, paragraphs
+from fitmill.report.plain import Grid, Summary, facts, figure, paragraphs
+from fitmill.results import Result
+
+_MOST_DIFFERENCES, _WIDEST_CELL = 60, 60
+
+
+def summary_of(result: Result) -> Summary:
+    summary: Summary = import_module(f"fitmill.report.{result.kind}").summarise(result)
+    return summary
 
 
 def describe_run(run: Run, in_full: bool) -> str:
     title = f"Run {run.id}" + (f" ({run.name})" if run.name else "")
-    details = _details(run) if in_full else ""
-    if run.result:
-        report = resolve_name(f"fitmill.report.{run.kind}:describe_{run.kind}")(run.result)
-        return paragraphs(report, f"{title} is stored.", details)
+    rest = details(run) if in_full else ""
+    if run.result is not None:
+        return paragraphs(summary_of(run.result), f"{title} is stored.", rest)
     if run.error:
-        return paragraphs(f"{title} {run.status}: {run.error}", details)
-    return paragraphs(
-        f"{title} is {run.status}. Follow it with: fitmill runs wait {run.id}", details
+        return paragraphs(f"{title} {run.status}: {run.error}", rest)
+    return paragraphs(f"{title} is {run.status}. Follow it with: fitmill runs wait {run.id}", rest)
+
+
+def details(run: Run) -> Grid:
+    workers = run.workers if run.on_queue else []
+    return facts(
+        [
+            ("data", f"{run.source or 'given in Python'} (data set {run.dataset[:12]})"),
+            (run.kind, _settings(chosen_options(run.job))),
+            *([("tags", _settings(run.tags))] if run.tags else []),
+            ("submitted by", run.submitted_by),
+            *((event.status, local_time(event.at)) for event in run.events),
+            *(("worker", f"{each.worker}, {each.shards} shard(s)") for each in workers),
+            ("versions", _settings(run.versions)),
+        ]
     )
 
 
-def _details(run: Run) -> str:
-    rows = [
-        ("data", f"{run.source or 'given in Python'} (data set {run.dataset[:12]})"),
-        (
-            "job",
-            _settings(
-                {name: value for name, value in run.job.items() if value not in (None, [], {})}
-            ),
-        ),
-        *([("tags", _settings(run.tags))] if run.tags else []),
-        ("submitted by", run.submitted_by),
-        *((event.status, _local(event.at)) for event in run.events),
-        *(
-            ("worker", f"{each.worker}, {each.shards} shard(s)")
-            for each in run.workers
-            if run.on_queue
-        ),
-        ("versions", _settings(run.versions)),
-    ]
-    return aligned(rows, "<<")
+def subject(job: dict[str, Any]) -> str:
+    return str(job.get("formula") or job.get("model") or job["target"])
 
 
-def describe_runs(runs: list[dict[str, Any]]) -> str:
+def run_table(runs: list[dict[str, Any]]) -> Grid:
     rows = [
         (
             run["id"],
-            _local(run["created_at"]),
+            local_time(run["created_at"]),
             run["kind"],
             run["status"],
             figure(run["score"]),
             run["name"] or "",
-            run["job"].get("formula") or run["job"].get("target") or "",
+            _cell(subject(run["job"])),
         )
         for run in runs
     ]
-    header = ("run", "created", "kind", "status", "score", "name", "model")
-    return aligned([header, *rows], "<<<<><<") if rows else "No runs."
+    return Grid([("run", "created", "kind", "status", "score", "name", "model"), *rows], "<<<<><<")
 
 
-def describe_history(history: list[dict[str, Any]]) -> str:
+def history_table(history: list[dict[str, Any]]) -> Grid:
     rows = [
         (
             str(row["step"]),
@@ -71,37 +74,83 @@ def describe_history(history: list[dict[str, Any]]) -> str:
         )
         for row in history
     ]
-    return aligned([("step", "best", "median", "evaluations", "seconds"), *rows], ">>>>>")
+    return Grid([("step", "best", "median", "evaluations", "seconds"), *rows], ">>>>>")
+
+
+def comparison_parts(comparison: Comparison, ranked: bool = True) -> list[str | Grid]:
+    ids, differences = comparison.runs, comparison.differences
+    parts: list[str | Grid] = [
+        "The results are the same, bit for bit."
+        if comparison.same_results
+        else "The results differ."
+    ]
+    if differences:
+        rows = [
+            (row["field"], *_cells([row[each] for each in ids]))
+            for row in differences[:_MOST_DIFFERENCES]
+        ]
+        parts.append(Grid([("differs", *ids), *rows], "<" * (len(ids) + 1)))
+    if len(differences) > _MOST_DIFFERENCES:
+        parts.append(f"… and {len(differences) - _MOST_DIFFERENCES:,} more, which --json lists.")
+    if ranked and comparison.ranking:
+        ranks = [
+            (each.run, figure(each.aicc), figure(each.behind, 3), _cell(each.model))
+            for each in comparison.ranking
+        ]
+        parts.append(Grid([("best first", "AICc", "behind", "model"), *ranks], "<>><"))
+    elif ranked:
+        parts.append(f"They can't be ranked by AICc: {comparison.why_unranked}.")
+    return parts
+
+
+def status_table(state: dict[str, Any]) -> Grid:
+    database, broker, workers, oldest = (
+        state[key] for key in ("database", "broker", "workers", "oldest_waiting")
+    )
+    versions = ", ".join(sorted({each["versions"]["fitmill"] for each in workers}))
+    busy = sum(each["run"] is not None for each in workers)
+    return facts(
+        [
+            ("database", f"{database['address']}, schema {database['schema']}"),
+            ("broker", broker["error"] or broker["address"]),
+            (
+                "workers",
+                f"{len(workers)} live process(es) of fitmill {versions}, {busy} busy"
+                if workers
+                else "none",
+            ),
+            ("queue length", figure(broker["queue_length"])),
+            ("runs", f"{state['running']:,} running, {state['queued']:,} waiting"),
+            (
+                "oldest waiting",
+                f"{oldest['id']}, since {local_time(oldest['created_at'])}" if oldest else "none",
+            ),
+        ]
+    )
+
+
+def worker_table(workers: list[dict[str, Any]]) -> Grid:
+    rows = [(each["id"], each["run"] or "idle", _settings(each["versions"])) for each in workers]
+    return Grid([("process", "run", "versions"), *rows], "<<<")
+
+
+def _cells(values: list[Any]) -> list[str]:
+    """With as many digits as it takes to show that they differ."""
+    short = [_cell(each) for each in values]
+    return short if len(set(short)) > 1 else [_cell(each, 17) for each in values]
+
+
+def _cell(value: Any, digits: int = 7) -> str:
+    if isinstance(value, list):
+        text = ", ".join(_cell(each, digits) for each in value)
+    else:
+        text = figure(value, digits) if value is None or isinstance(value, float) else str(value)
+    return (text or "–") if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 1] + "…"
 
 
 def _settings(values: dict[str, Any]) -> str:
     return ", ".join(f"{name}: {value}" for name, value in values.items())
 
 
-def _local(moment: datetime) -> str:
+def local_time(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
-
-
-def describe_status(state: dict[str, Any]) -> str:
-    database, broker, workers, oldest = (
-        state[key] for key in ("database", "broker", "workers", "oldest_waiting")
-    )
-    versions = ", ".join(sorted({each["versions"]["fitmill"] for each in workers}))
-    busy = sum(each["run"] is not None for each in workers)
-    rows = [
-        ("database", f"{database['address']}, schema {database['schema']}"),
-        ("broker", broker["error"] or broker["address"]),
-        (
-            "workers",
-            f"{len(workers)} live process(es) of fitmill {versions}, {busy} busy"
-            if workers
-            else "none",
-        ),
-        ("queue length", figure(broker["queue_length"])),
-        ("runs", f"{state['running']:,} running, {state['queued']:,} waiting"),
-        (
-            "oldest waiting",
-            f"{oldest['id']}, since {_local(oldest['created_at'])}" if oldest else "none",
-        ),
-    ]
-    return aligned(rows, "<<")

@@ -39,3 +39,12 @@ def _cell(value: Any) -> Any:
     if isinstance(value, str):
         return "'" * value.lstrip().startswith(_FORMULA_STARTS) + inert(value)
     return value
+
+
+def as_columns(rows: list[dict[str, Any]]) -> Columns:
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name) for row in rows] for name in names}
+
+
+def as_records(columns: Columns) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

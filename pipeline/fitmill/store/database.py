@@ -29,7 +29,7 @@ class SchemaError(StoreError):
 
 class Database:
     def __init__(self, url: str) -> None:
-        self.url = _parsed(url)
+        self.url, self.is_read_only = _parsed(url), False
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         if self.is_sqlite:
             self._engine = _sqlite_engine(self.url)
@@ -70,6 +70,8 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
+        if self.is_read_only:
+            raise InputError("This client is read-only.")
         with self.reading() as connection:
             if self.is_sqlite:  # Taking the lock later could fail at once, whatever the timeout.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -82,6 +84,22 @@ class Database:
         if self.is_sqlite:
             return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double)
         return sa.literal_column("date_part('epoch', clock_timestamp())", sa.Double)
+
+    def blobs(self, connection: sa.Connection, query: sa.Select[Any]) -> Iterator[bytes]:
+        """Stream a column of large values. PostgreSQL would otherwise send them as hex text."""
+        if self.is_sqlite:
+            yield from connection.scalars(query)
+            return
+        compiled, driver = query.compile(connection), connection.connection.driver_connection
+        assert driver
+        connection.execute(sa.select(1))  # Lets SQLAlchemy know that a transaction is open.
+        try:
+            yield from (
+                row[0] for row in driver.cursor(binary=True).stream(str(compiled), compiled.params)
+            )
+        except connection.dialect.loaded_dbapi.Error as error:
+            connection.invalidate()
+            raise sa.exc.OperationalError(None, None, error) from error
 
     def upsert(self, table: sa.Table) -> Any:
         """An INSERT that offers ON CONFLICT."""

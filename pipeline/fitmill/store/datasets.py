@@ -53,14 +53,14 @@ class Dataset:
             connection.execute(dataset_chunks.insert(), row)
 
 
-def load_dataset(database: Database, digest: str) -> Table:
+def load_dataset(database: Database, digest: str, source: str | None = None) -> Table:
     chunks = dataset_chunks.c
     query = sa.select(chunks.content).where(chunks.dataset == digest).order_by(chunks.position)
     with database.reading() as connection:
         stored = connection.execute(sa.select(datasets).where(datasets.c.hash == digest)).one()
         values = np.empty(len(stored.columns) * stored.row_count)
         filled = 0
-        for content in connection.execution_options(yield_per=8).scalars(query):
+        for content in database.blobs(connection, query):
             chunk = np.frombuffer(content, _FLOAT)
             values[filled : filled + len(chunk)] = chunk
             filled += len(chunk)
@@ -74,7 +74,7 @@ def load_dataset(database: Database, digest: str) -> Table:
             raise InputError(f"The column '{name}' was not stored, since the run didn't use it.")
         return columns[name]
 
-    return Table(stored.header, stored.row_count, load)
+    return Table(stored.header, stored.row_count, load, source)
 
 
 def delete_if_unused(connection: sa.Connection, digest: str) -> None:

@@ -1,5 +1,6 @@
 """Which workers are alive, and which tasks have been abandoned."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,6 +11,7 @@ from fitmill.store.runs import ACTIVE, lock_run, set_status
 from fitmill.store.schema import runs, tasks, workers
 from fitmill.store.tasks import TaskId
 
+INTERRUPTED = "The process that ran it was interrupted. `fitmill runs resume` continues it."
 _MOST_SWEPT = 500
 _FIRST_BACKOFF = 4  # Leases.
 
@@ -70,18 +72,19 @@ def release_overdue(database: Database, lease: float, is_queue_empty: bool) -> l
         return [TaskId(*each) for each in connection.execute(release.returning(*key))]
 
 
-def fail_interrupted(database: Database) -> None:
-    """Mark the local runs whose process is gone, so that none shows as running for ever."""
-    expired = (
-        sa.select(tasks.c.run_id).join(runs).where(~runs.c.on_queue, tasks.c.due_at < database.now)
-    )
+def _expired(database: Database) -> sa.Select[Any]:
+    is_local = sa.select(runs.c.id).where(runs.c.id == tasks.c.run_id, ~runs.c.on_queue).exists()
+    return sa.select(tasks.c.run_id).where(tasks.c.due_at < database.now, is_local)
+
+
+def interrupted_runs(database: Database) -> Sequence[str]:
+    """The local runs whose process is gone."""
     with database.reading() as connection:
-        suspects = connection.scalars(expired).all()
-    for run_id in suspects:
-        with database.writing() as connection:
-            active = lock_run(connection, run_id) in ACTIVE
-            if active and connection.scalar(expired.where(runs.c.id == run_id)):
-                reason = (
-                    "The process that ran it was interrupted. `fitmill runs resume` continues it."
-                )
-                set_status(connection, run_id, "failed", reason)
+        return connection.scalars(_expired(database)).all()
+
+
+def fail_interrupted(database: Database, run_id: str) -> None:
+    with database.writing() as connection:
+        active = lock_run(connection, run_id) in ACTIVE
+        if active and connection.scalar(_expired(database).where(tasks.c.run_id == run_id)):
+            set_status(connection, run_id, "failed", INTERRUPTED)

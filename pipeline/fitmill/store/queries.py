@@ -7,7 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from fitmill.errors import InputError, RunError, listed
+from fitmill.records import RunFilter
 from fitmill.store.database import Database
+from fitmill.store.filters import page_of_ids
 from fitmill.store.runs import ACTIVE, storable
 from fitmill.store.schema import history, run_events, run_tags, run_workers, runs
 
@@ -54,12 +56,17 @@ def run_state(database: Database, run_id: str) -> Row:
         return _one(_rows(connection, query), run_id)
 
 
-def list_runs(database: Database, status: str | None, limit: int | None) -> list[Row]:
-    query = sa.select(*_SUMMARY).order_by(runs.c.created_at.desc()).limit(limit)
-    if status is not None:
-        query = query.where(runs.c.status == status)
+def list_runs(database: Database, wanted: RunFilter) -> list[Row]:
     with database.reading() as connection:
-        return _with_tags(connection, _rows(connection, query))
+        ids = connection.scalars(page_of_ids(wanted)).all()
+        found = _rows(connection, sa.select(*_SUMMARY).where(runs.c.id.in_(_many(ids))))
+        by_id = {run["id"]: run for run in _with_tags(connection, found)}
+    return [by_id[each] for each in ids if each in by_id]
+
+
+def _many(ids: Sequence[str]) -> sa.BindParameter[Any]:
+    """Written into the statement, since a database limits its number of parameters."""
+    return sa.bindparam("ids", ids, sa.Text, literal_execute=True)
 
 
 def run_history(database: Database, run_id: str) -> list[Row]:
@@ -80,7 +87,7 @@ def _rows(connection: sa.Connection, query: sa.Executable) -> list[Row]:
 
 def _with_tags(connection: sa.Connection, found: Sequence[Row]) -> list[Row]:
     tags: dict[str, dict[str, str]] = defaultdict(dict)
-    ids = sa.bindparam("ids", [run["id"] for run in found], sa.Text, literal_execute=True)
+    ids = _many([run["id"] for run in found])
     query = sa.select(run_tags).where(run_tags.c.run_id.in_(ids)).order_by(run_tags.c.key)
     for run_id, key, value in connection.execute(query):
         tags[run_id][key] = value

@@ -53,7 +53,7 @@ def create_run(connection: sa.Connection, submission: Submission, on_queue: bool
         "kind": submission.job.kind,
         "status": "queued",
         "on_queue": on_queue,
-        "source": submission.source and storable(submission.source),
+        "source": submission.source and storable(submission.source)[-_LONGEST_LABEL:],
         "dataset": submission.dataset.hash,
         "submitted_by": user_name(),
         "created_at": now,

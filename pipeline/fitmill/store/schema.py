@@ -88,7 +88,10 @@ runs = Table(
         "status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')", name="known_status"
     ),
     CheckConstraint("(status = 'succeeded') = (result IS NOT NULL)", name="result_if_succeeded"),
-    Index("runs_by_time", "created_at"),
+    # Holds all that lists filter and sort by, so that a page never reads through the results.
+    Index(
+        "runs_listing", "created_at", "status", "kind", "score", "name", "dataset", "source", "id"
+    ),
     Index("runs_by_name", "name", "created_at"),
     Index("runs_by_status", "status", "created_at"),
     Index("runs_by_dataset", "dataset", "created_at"),
@@ -100,7 +103,7 @@ run_tags = Table(
     _of_run(),
     Column("key", Text, primary_key=True),
     Column("value", Text, nullable=False),
-    Index("run_tags_by_value", "key", "value"),
+    Index("run_tags_by_value", "key", "value", "run_id"),
 )
 
 run_events = Table(

@@ -1,99 +1,161 @@
-"""Cells of text to a column of numbers, dates or labels."""
+"""Cells, from a file of any kind or a data frame, to a column of numbers, dates or labels."""
 
-import re
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from fitmill.arrays import Array
 from fitmill.errors import InputError
+from fitmill.tables.dates import ORDERS, to_date, to_seconds
+from fitmill.tables.numbers import MARKS, MISSING, MISSING_NUMBERS, to_number
 from fitmill.tables.table import Column
 
-MISSING = ("", "na", "n/a", "n.a.", "#n/a", "nan", "-nan", "null", "-", "--", "–", "—", "?", ".")
-# These are missing among numbers, but could be meant among words.
-_MISSING_NUMBERS = ("none", "missing", "nil", "<na>", "nat")
-
-_SPACES = " '\u00a0\u202f\u2019"
-_EXPONENT = r"([eE][-+]?\d+)?"
-_THOUSANDS = {".": "," + _SPACES, ",": "." + _SPACES}
-_NUMBER = {
-    mark: rf"^[-+−]?((\d+|[1-9]\d{{0,2}}([{between}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
-    rf"{_EXPONENT}$|^[-+]?(?i:inf|infinity)$"
-    for mark, between in _THOUSANDS.items()
-}
+_PROBED = 200  # Distinct cells, to see whether a column is worth reading as numbers or dates.
 
 
-def is_number(cell: str) -> bool:
-    return any(re.match(pattern, cell.strip()) for pattern in _NUMBER.values())
+@dataclass(frozen=True)
+class Conventions:
+    """What the options or the rest of the file say, for cells that could be read two ways."""
+
+    decimal: str | None = None
+    dates: str | None = None
+    trusts_points: bool = True  # Whether 1.250, alone, has a decimal point.
+
+    @property
+    def has_points(self) -> bool:
+        return self.decimal == "." or (self.decimal is None and self.trusts_points)
 
 
-def decimal_marks(cells: Iterable[str]) -> set[str]:
-    """The decimal marks without which some cell would be no number. `1,250` shows neither."""
-    marks = set()
-    for cell in cells:
-        possible = [mark for mark, pattern in _NUMBER.items() if re.match(pattern, cell.strip())]
-        if len(possible) == 1:
-            marks.add(possible[0])
-    return marks
+def from_cells(
+    name: str, cells: Sequence[Any], conventions: Conventions, place: Callable[[int], str]
+) -> Column:
+    if conventions.has_points:
+        with suppress(ValueError, TypeError):
+            if "_" not in "".join(cells):  # Python reads 1_2 as twelve.
+                return Column("number", np.array(list(map(float, cells))))
+    positions: dict[Any, int] = {}
+    codes = np.array([positions.setdefault(cell, len(positions)) for cell in cells], int)
+    return from_distinct(name, list(positions), codes, conventions, place)
 
 
-def from_text(name: str, cells: Any, decimal: str | None, place: Callable[[int], str]) -> Column:
-    """Convert an Arrow array of strings. `decimal` is None if nothing else has shown the mark."""
-    if decimal != ",":
-        with suppress(pa.ArrowInvalid):
-            return Column("number", _floats(cells.cast(pa.float64())))
-    cells = pc.utf8_trim_whitespace(cells)
-    words = _without(cells, MISSING)
-    cells = _without(words, _MISSING_NUMBERS)
-    fits = {mark: _matching(cells, pattern) for mark, pattern in _NUMBER.items()}
-    present = _flags(cells.is_valid())
-    mark = max(fits, key=lambda mark: (fits[mark].sum(), mark == (decimal or ".")))
-    strays = np.flatnonzero(present & ~fits[mark])
-    if not len(strays):
-        commas = np.flatnonzero(_matching(cells, ","))
-        if decimal is None and len(commas) and (fits["."] == fits[","]).all():
-            raise InputError(
-                f"'{cells[commas[0]]}' in column '{name}', {place(commas[0])}, could have a "
-                "decimal comma or a thousands separator. Give --decimal , or --decimal . to say."
-            )
-        return Column("number", _numbers(cells, mark))
-    for zone in (None, "UTC"):
-        with suppress(pa.ArrowInvalid):
-            microseconds = cells.cast(pa.timestamp("us", zone)).cast(pa.int64())
-            return Column("date", _floats(microseconds.cast(pa.float64(), safe=False)) / 1e6)
-    complaint = None
-    if len(strays) < present.sum() / 2:
-        complaint = (
-            f"{cells[strays[0]].as_py()!r} in column '{name}', {place(strays[0])}, is not a "
-            "number. Correct it, or empty the cell to leave the row out."
+def from_distinct(
+    name: str,
+    distinct: Sequence[Any],
+    codes: Array,
+    conventions: Conventions,
+    place: Callable[[int], str],
+) -> Column:
+    """Convert a column that is given as its distinct cells, and the position of each row's."""
+    cells = _Cells(name, distinct, codes, place)
+    numbers = cells.readings(_as_number, MARKS[:: -1 if conventions.decimal == "," else 1])
+    if numbers and cells.is_whole(numbers[0]):
+        row = cells.first_difference(numbers)
+        is_settled = conventions.decimal or (
+            row is not None and conventions.trusts_points and "," not in cells.text(row)
         )
-    labels = pc.unique(words).drop_null().sort()
-    codes = _floats(pc.index_in(words, labels).cast(pa.float64()))
-    return Column("text", codes, tuple(labels.to_pylist()), complaint)
+        if row is not None and not is_settled:
+            raise InputError(
+                f"{cells.where(row)} could have a decimal mark or a thousands separator. "
+                "Give --decimal , or --decimal . to say which the file's decimal mark is."
+            )
+        return Column("number", numbers[0][codes])
+    dates = cells.readings(_as_date, ORDERS[:: -1 if conventions.dates == "mdy" else 1])
+    if dates and cells.is_whole(dates[0]):
+        row = None if conventions.dates else cells.first_difference(dates)
+        if row is None:
+            return Column("date", dates[0][codes])
+        # Only a job that uses the dates' values needs to know; their order is enough to split by.
+        steadiest = min(
+            (each[codes] for each in dates), key=lambda each: np.nansum(np.abs(np.diff(each)))
+        )
+        complaint = f"{cells.where(row)} could be day or month first. Give --dates dmy or mdy."
+        return Column("date", steadiest, complaint=complaint)
+    return cells.as_text(cells.complaint(numbers, "number") or cells.complaint(dates, "date"))
 
 
-def _numbers(cells: Any, mark: str) -> Array:
-    cells = pc.replace_substring_regex(cells, f"[{_THOUSANDS[mark]}]", "")
-    cells = pc.replace_substring(pc.replace_substring(cells, "−", "-"), ",", ".")
-    return _floats(cells.cast(pa.float64()))
+def _as_number(cell: Any, mark: str) -> float | None:
+    if isinstance(cell, str):
+        return to_number(cell, mark)
+    return float(cell) if isinstance(cell, Real | Decimal | np.bool_) else None
 
 
-def _without(cells: Any, spellings: tuple[str, ...]) -> Any:
-    absent = pc.is_in(pc.utf8_lower(cells), pa.array(spellings))
-    return pc.if_else(absent, pa.scalar(None, cells.type), cells)
+def _as_date(cell: Any, order: str) -> float | None:
+    if isinstance(cell, date):
+        return to_seconds(
+            cell if isinstance(cell, datetime) else datetime(cell.year, cell.month, cell.day)
+        )
+    return to_date(cell, order) if isinstance(cell, str) else None
 
 
-def _matching(cells: Any, pattern: str) -> Array:
-    return _flags(pc.match_substring_regex(cells, pattern).fill_null(False))
+def spelt(cell: Any) -> str:
+    """A cell as text, without its padding."""
+    if isinstance(cell, float):
+        return repr(float(cell)).removesuffix(".0")
+    return "" if cell is None else str(cell).strip()
 
 
-def _flags(booleans: Any) -> Array:
-    return np.asarray(booleans, bool)
+class _Cells:
+    def __init__(
+        self, name: str, distinct: Sequence[Any], codes: Array, place: Callable[[int], str]
+    ) -> None:
+        self.name, self.codes, self.place = name, codes, place
+        self.texts = list(map(spelt, distinct))
+        self.cells = [
+            text if isinstance(cell, str) else cell
+            for cell, text in zip(distinct, self.texts, strict=True)
+        ]
+        self.present = np.array([text.lower() not in MISSING_NUMBERS for text in self.texts], bool)
 
+    def readings(
+        self, read: Callable[[Any, str], float | None], ways: Sequence[str]
+    ) -> list[Array]:
+        """The values by each way that reads any cell, NaN where it fails. The best is first."""
+        cells, found = (
+            [cell for cell, is_there in zip(self.cells, self.present, strict=True) if is_there],
+            [],
+        )
+        for way in ways:
+            if not cells or any(
+                read(cell, way) is not None for cell in cells[:: math.ceil(len(cells) / _PROBED)]
+            ):
+                values = np.full(len(self.cells), np.nan)
+                values[self.present] = np.array([read(cell, way) for cell in cells], float)
+                found.append(values)
+        return sorted(found, key=lambda values: int(np.isnan(values).sum()))
 
-def _floats(numbers: Any) -> Array:
-    return np.asarray(numbers, float)
+    def is_whole(self, values: Array) -> bool:
+        return not np.isnan(values[self.present]).any()
+
+    def first_difference(self, readings: list[Array]) -> int | None:
+        """The first row on which two whole readings disagree."""
+        if len(readings) < 2 or not self.is_whole(readings[1]):
+            return None
+        differs = (readings[0] != readings[1]) & self.present
+        return int(differs[self.codes].argmax()) if differs.any() else None
+
+    def complaint(self, readings: list[Array], kind: str) -> str | None:
+        """What is wrong, if most cells are of this kind."""
+        strays = (np.isnan(readings[0]) & self.present)[self.codes] if readings else None
+        if strays is None or strays.sum() >= self.present[self.codes].sum() / 2:
+            return None
+        remedy = "Correct it, or empty the cell to leave the row out."
+        return f"{self.where(int(strays.argmax()))} is not a {kind}. {remedy}"
+
+    def text(self, row: int) -> str:
+        return str(self.texts[self.codes[row]])
+
+    def where(self, row: int) -> str:
+        return f"{self.text(row)[:40]!r} in column '{self.name}', {self.place(row)},"
+
+    def as_text(self, complaint: str | None) -> Column:
+        labels = sorted({text for text in self.texts if text.lower() not in MISSING})
+        code_of = {label: code for code, label in enumerate(labels)}
+        codes = np.array([code_of.get(text, np.nan) for text in self.texts], float)
+        return Column("text", codes[self.codes], tuple(labels), complaint)

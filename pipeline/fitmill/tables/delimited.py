@@ -1,160 +1,170 @@
-"""CSV and its kin: work out the layout from the first lines, and give the bulk to Arrow."""
+"""Text files: CSV and its kin, and columns aligned with spaces."""
 
+import codecs
 import csv
 import io
+import re
 from collections import Counter
-from dataclasses import dataclass
-from functools import reduce
-from itertools import islice
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice, pairwise
+from typing import BinaryIO
 
 import charset_normalizer
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from fitmill.errors import InputError
 from fitmill.jobs import ReadOptions
-from fitmill.tables.cells import MISSING, decimal_marks, from_text, is_number
-from fitmill.tables.table import Column, Table
+from fitmill.tables.layout import SAMPLE_RECORDS, Layout, Record, as_rows, find_layout
+from fitmill.tables.numbers import is_number
+from fitmill.tables.table import Table
 
-_DELIMITERS = "\t;|,"  # A comma comes last, since it also occurs within numbers.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_SAMPLE_LINES, _SAMPLE_CELLS = 200, 2000
-
-
-@dataclass(frozen=True)
-class _Record:
-    cells: list[str]
-    last_line: int
-
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
+SPACES = " "
+_DELIMITERS = ("\t", ";", "|", ",", SPACES)  # The last two may also occur within cells.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_JUDGED_BYTES = 16 << 20
+BULK_BYTES = 2 << 20  # From here, loading Polars pays for itself.
 
 
-@dataclass(frozen=True)
-class _Layout:
-    delimiter: str
-    header: list[str]
-    width: int
-    lines_before_data: int
-    decimal: str | None
+def read_text(stream: BinaryIO, size: int, source: str, options: ReadOptions) -> Table:
+    encoding = _encoding(stream, source, options.encoding)
+
+    def lines() -> Iterator[str]:
+        stream.seek(0)
+        text = io.TextIOWrapper(stream, encoding)
+        try:
+            for line in text:
+                yield line.lstrip("\ufeff").rstrip("\x1a")
+        except UnicodeError:
+            raise InputError(f"{source} is not all {encoding} text. Name its --encoding.") from None
+        finally:
+            text.detach()
+
+    first_lines = list(islice(lines(), SAMPLE_RECORDS))
+    if any("\0" in line for line in first_lines):
+        raise _not_text(source)
+    delimiter = max(_DELIMITERS, key=lambda each: _regularity(first_lines, each))
+    sample = list(_records(first_lines, delimiter, source))
+    layout = find_layout(sample, source, options, trusts_points=delimiter != ";")
+
+    def in_full() -> Table:
+        records = list(_records(lines(), delimiter, source, is_whole=True))
+        return as_rows(records, layout, source, lambda line: f"line {line} of {source}")
+
+    if delimiter == SPACES:
+        return _read_aligned(list(lines()), layout, source, options)
+    if size >= BULK_BYTES:
+        from fitmill.tables.bulk import Irregular, read_bulk
+
+        with suppress(Irregular):
+            return read_bulk(stream, size, encoding, delimiter, sample, layout, source)
+    return in_full()
 
 
-def read_delimited(content: bytes, source: str, options: ReadOptions) -> Table:
-    stream = io.StringIO(_decoded(content, source, options.encoding), newline=None)
-    layout = _layout(list(islice(stream, _SAMPLE_LINES)), source)
-    stream.seek(0)
-    for _ in range(layout.lines_before_data):
-        stream.readline()
-    cells, lines = _cells(stream.read(), layout, source)
-
-    def place(row: int) -> str:
-        return f"line {lines[row]} of {source}"
-
-    def load(position: int) -> Column:
-        decimal = options.decimal or layout.decimal
-        return from_text(layout.header[position], cells.column(position), decimal, place)
-
-    return Table(layout.header, cells.num_rows, load, source, place)
+def _encoding(stream: BinaryIO, source: str, given: str | None) -> str:
+    if given:
+        try:
+            return codecs.lookup(given).name
+        except LookupError:
+            raise InputError(f"There is no --encoding '{given}'. Try utf-8 or cp1252.") from None
+    head = stream.read(_JUDGED_BYTES) + stream.readline() + stream.read(-stream.tell() % 4)
+    if not (match := charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS).best()):
+        raise _not_text(source)
+    return codecs.lookup(match.encoding).name
 
 
-def _decoded(content: bytes, source: str, encoding: str | None) -> str:
-    candidates = [encoding] if encoding else _ENCODINGS
-    match = charset_normalizer.from_bytes(content, cp_isolation=candidates, threshold=1).best()
-    if match is None or "\0" in str(match):
-        raise InputError(f"Can't read {source} as text. If it is text, name its --encoding.")
-    return str(match)
-
-
-def _layout(lines: list[str], source: str) -> _Layout:
-    readings = {each: _records(lines, each, source) for each in _DELIMITERS}
-    delimiter = max(readings, key=lambda each: _regularity(readings[each]))
-    records = readings[delimiter]
-    if len(records) < 2:
-        raise InputError(f"{source} has no rows of data under a header.")
-    [(width, _)] = Counter(len(each.cells) for each in records[len(records) // 2 :]).most_common(1)
-    usual = sorted(each.filled for each in records)[len(records) // 2]
-    start = next(
-        index
-        for index, each in enumerate(records)
-        if each.filled >= min(usual, max(2, (usual + 1) // 2 + 1))
-    )
-    header, *body = records[start:]
-    if all(is_number(cell) for cell in header.cells if cell):
-        raise InputError(f"Line {header.last_line} of {source} should be a header of column names.")
-    last = body.pop(0) if _is_units_row(body) else header
-    sample = islice((cell for each in body for cell in each.cells), _SAMPLE_CELLS)
-    marks = decimal_marks(sample)
-    names = (header.cells + [""] * width)[:width]
-    return _Layout(
-        delimiter, names, width, last.last_line, marks.pop() if len(marks) == 1 else None
+def _not_text(source: str) -> InputError:
+    return InputError(
+        f"{source} is not text, a workbook or Parquet. If it is compressed, unpack it; if it is "
+        "text, name its --encoding."
     )
 
 
-def _records(lines: list[str], delimiter: str, source: str) -> list[_Record]:
-    """Split lines into cells, passing over blank lines and comments."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+def _records(
+    lines: Iterable[str], delimiter: str, source: str, is_whole: bool = False
+) -> Iterator[Record]:
+    if delimiter == SPACES:
+        for number, line in enumerate(lines, 1):
+            cells = [cell.strip('"') for cell in re.findall(r'"[^"]*"|\S+', line)]
+            yield Record(
+                [f"# {cells[1]}", *cells[2:]] if cells[:1] == ["#"] and cells[1:] else cells, number
+            )
+        return
+    has_ended = False
+
+    def watched() -> Iterator[str]:
+        nonlocal has_ended
+        yield from lines
+        has_ended = True
+
+    reader, start = csv.reader(watched(), delimiter=delimiter, skipinitialspace=True), 1
+    unclosed = (
+        "A quote that opens on line {} of "
+        + source.replace("{", "{{").replace("}", "}}")
+        + " is never closed."
+    )
     try:
-        every = [_Record([cell.strip() for cell in cells], reader.line_num) for cells in reader]
-    except csv.Error as error:
-        raise InputError(f"Can't read line {reader.line_num} of {source}: {error}.") from None
-    return [each for each in every if each.filled and not each.cells[0].startswith("# ")]
+        for cells in reader:
+            if has_ended and is_whole:  # Only an open quote reads past the last line.
+                raise InputError(unclosed.format(start))
+            yield Record(cells, reader.line_num)
+            start = reader.line_num + 1
+    except csv.Error:
+        if is_whole:
+            raise InputError(unclosed.format(start)) from None
 
 
-def _regularity(records: list[_Record]) -> float:
-    """The share of records with the commonest number of cells, if that is more than one."""
-    [(width, count)] = Counter(len(each.cells) for each in records).most_common(1) or [(0, 0)]
-    return count / len(records) if width > 1 else 0
+def _regularity(lines: list[str], delimiter: str) -> float:
+    """How well a delimiter splits the later lines, and a header above them, into like rows."""
+    records = [each for each in _records(lines, delimiter, "") if each.filled]
+    widths = [len(each.cells) for each in records[len(records) // 2 :] if not each.is_comment]
+    if not widths or sum(width > 1 for width in widths) <= 0.6 * len(widths):
+        return 0.5 if delimiter == "\t" else 0  # A lone column, unless another does better.
+    [(width, _)] = Counter(widths).most_common(1)
+    worded = (each for each in records[:50] if not any(map(is_number, each.texts[:9])))
+    is_headed = len(records[0].cells) == width or any(len(each.cells) >= width for each in worded)
+    return 0.9 if delimiter == SPACES else 1 if is_headed or width > 2 else 0.4
 
 
-def _is_units_row(body: list[_Record]) -> bool:
-    """Whether the first record has no number, and has words above columns of numbers."""
-    if len(body) < 2 or any(map(is_number, body[0].cells)):
-        return False
-    pairs = zip(body[0].cells, body[1].cells, strict=False)
-    return any(is_number(below) and cell.lower() not in MISSING for cell, below in pairs)
-
-
-def _cells(text: str, layout: _Layout, source: str) -> tuple[Any, Any]:
-    """Read the data as strings, without its blank rows. Returns each row's line as well."""
-    names = [str(position) for position in range(layout.width)]
-    skipped: list[Any] = []
-    ragged: list[Any] = []
-
-    def judge(row: Any) -> str:
-        is_aside = not row.text.strip(layout.delimiter + " \t") or row.text.startswith("#")
-        (skipped if is_aside else ragged).append(row)
-        return "skip" if is_aside else "error"
-
-    try:
-        cells = pyarrow.csv.read_csv(
-            pa.py_buffer(text.encode()),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=judge,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
+def _read_aligned(lines: list[str], layout: Layout, source: str, options: ReadOptions) -> Table:
+    """Split at spaces, or by position if a name has a space in it or a cell is empty."""
+    records = list(_records(lines, SPACES, source))
+    body = [each for each in records[layout.last_line :] if each.filled and not each.is_comment]
+    if odd := next((each for each in body if len(each.cells) != len(layout.header)), None):
+        above = (
+            lines[each.line - 1] for each in reversed(records[: layout.last_line]) if each.filled
         )
-    except pa.ArrowInvalid as error:
-        if not ragged:
-            raise InputError(f"Can't read {source}: {error}") from None
-        raise InputError(
-            f"Line {ragged[0].number + layout.lines_before_data} of {source} has "
-            f"{ragged[0].actual_columns} cell(s), where the other lines have {layout.width}."
-        ) from None
-    numbers = np.arange(1, cells.num_rows + len(skipped) + 1)
-    lines = np.delete(numbers, [row.number - 1 for row in skipped]) + layout.lines_before_data
-    if all(column.null_count for column in cells.columns):
-        filled = reduce(pc.or_, (column.is_valid() for column in cells.columns))
-        cells, lines = cells.filter(filled), lines[np.asarray(filled)]
-    return cells, lines
+        gaps = _shared_gaps([next(above), *(lines[each.line - 1] for each in body)])
+        records = [
+            each
+            if each.is_comment
+            else Record([line[start:end] for start, end in pairwise(gaps)], each.line)
+            for each, line in zip(records, lines, strict=True)
+        ]
+        layout = find_layout(records[:SAMPLE_RECORDS], source, options, trusts_points=True)
+        is_merged = any(
+            len(text.split()) > 1 and all(map(is_number, text.split()))
+            for each in records[layout.last_line :]
+            for text in each.texts
+        )
+        if is_merged or not all(layout.header):
+            raise InputError(
+                f"Can't tell which column each cell on line {odd.line} of {source} belongs to. "
+                "Align the columns, or separate them with tabs or commas."
+            )
+    return as_rows(records, layout, source, lambda line: f"line {line} of {source}")
+
+
+def _shared_gaps(lines: list[str]) -> list[int]:
+    """Where each column starts, and the last ends. A word over no data joins its neighbour."""
+    width = max(map(len, lines))
+    header, *body = (line.rstrip().ljust(width) for line in lines)
+    used = [any(each != " " for each in column) for column in zip(*body, strict=True)]
+    outline = "".join(
+        "x" if is_used else " " if each == " " else "h"
+        for each, is_used in zip(header, used, strict=True)
+    )
+    starts = [0]
+    for before, block in pairwise(re.finditer(r"\S+", outline)):
+        if block.start() - before.end() > 1 or ("x" in before[0] and "x" in block[0]):
+            starts.append(block.start())
+    return [*starts, width]

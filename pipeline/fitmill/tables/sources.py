@@ -1,29 +1,74 @@
 """Whatever a user gives as data, as a table."""
 
+import io
 import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-import numpy as np
-
-from fitmill.arrays import Array
 from fitmill.errors import InputError
 from fitmill.jobs import ReadOptions
-from fitmill.tables.table import Column, Table
+from fitmill.tables.cells import Conventions
+from fitmill.tables.frames import from_frame
+from fitmill.tables.table import Table
+
+MOST_BYTES = 32 << 30
+MOST_PARQUET_CELLS = 4_000_000_000
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read(path: str | os.PathLike[str], **options: Any) -> Table:
-    """Read a delimited text file, or standard input for `-`. Options: `encoding`, `decimal`."""
-    from fitmill.tables.delimited import read_delimited  # Arrow is slow to import.
+    """Read a text file, a workbook or Parquet, or standard input for `-`.
 
-    source = "standard input" if str(path) == "-" else str(path)
+    The options, needed only where a file leaves them open, are those of `ReadOptions`.
+    """
+    checked, source = ReadOptions(**options), "standard input" if str(path) == "-" else str(path)
     try:
-        content = sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()
+        if str(path) == "-":
+            return _read_stream(sys.stdin.buffer, source, checked, is_file=False)
+        with Path(path).open("rb") as stream:
+            return _read_stream(stream, source, checked, stream.seekable())
     except OSError as error:
-        raise InputError(f"Can't read {source}: {error.strerror}.") from None
-    return read_delimited(content, source, ReadOptions(**options))
+        raise InputError(f"Can't read {source}: {error.strerror or error}.") from None
+
+
+def _read_stream(stream: BinaryIO, source: str, options: ReadOptions, is_file: bool) -> Table:
+    """A file's first bytes say what it is, whatever its name. Each reader is imported if needed."""
+    if not is_file:
+        pipe, stream = stream, io.BytesIO()
+        while stream.tell() <= MOST_BYTES and stream.write(pipe.read(1 << 24)):
+            pass
+    if (size := stream.seek(0, os.SEEK_END)) > MOST_BYTES:
+        raise InputError(f"{source} is larger than the limit of {MOST_BYTES >> 30} GiB.")
+    stream.seek(0)
+    start = stream.read(4)
+    stream.seek(0)
+    if start in _WORKBOOK_STARTS:
+        from fitmill.tables.workbooks import read_workbook
+
+        return read_workbook(stream, source, options)
+    if options.sheet is not None:
+        raise InputError(f"{source} is not a workbook, so it has no --sheet.")
+    if start == b"PAR1" and stream.seek(-4, os.SEEK_END) and stream.read() == start:
+        return _read_parquet(stream, source, options)
+    from fitmill.tables.delimited import read_text
+
+    stream.seek(0)
+    return read_text(stream, size, source, options)
+
+
+def _read_parquet(stream: BinaryIO, source: str, options: ReadOptions) -> Table:
+    import polars as pl
+
+    try:
+        stream.seek(0)
+        scan = pl.scan_parquet(stream)
+        if scan.select(pl.len()).collect().item() * len(scan.collect_schema()) > MOST_PARQUET_CELLS:
+            raise InputError(f"{source} has more than the limit of {MOST_PARQUET_CELLS:,} cells.")
+        return from_frame(scan.collect(), source, Conventions(options.decimal, options.dates))
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"Can't read {source} as Parquet: {error}") from None
 
 
 def as_table(data: Any) -> Table:
@@ -37,52 +82,4 @@ def as_table(data: Any) -> Table:
             "Data must be a path, a mapping of columns, or a pandas or Polars frame, "
             f"not {type(data).__name__}."
         )
-    keys = list(data if isinstance(data, Mapping) else data.columns)
-    lengths = {key: len(data[key]) for key in keys if _is_sequence(data[key])}
-    rows = next(iter(lengths.values()), 1)
-    for key, length in lengths.items():
-        if length != rows:
-            first = next(iter(lengths))
-            raise InputError(f"The column '{key}' has {length} rows, but '{first}' has {rows}.")
-
-    def load(position: int) -> Column:
-        key = keys[position]
-        return _column(str(key), data[key] if key in lengths else [data[key]] * rows)
-
-    return Table([str(key) for key in keys], rows, load)
-
-
-def _is_sequence(values: Any) -> bool:
-    return (
-        hasattr(values, "__len__")
-        and not isinstance(values, str)
-        and getattr(values, "ndim", 1) > 0
-    )
-
-
-def _column(name: str, values: Any) -> Column:
-    if np.ma.isMaskedArray(values):
-        values = np.ma.filled(values.astype(float), np.nan)
-    array = np.asarray(values)
-    if array.ndim != 1 or array.dtype.kind == "c":
-        raise InputError(f"The column '{name}' must be a flat sequence of real numbers or text.")
-    if array.dtype.kind in "biuf":
-        return Column("number", array.astype(float, copy=False))
-    if array.dtype.kind == "M":
-        return Column("date", (array - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
-    if array.dtype.kind == "m":
-        return Column("number", array / np.timedelta64(1, "D"))
-    return _from_objects(name, array)
-
-
-def _from_objects(name: str, array: Array) -> Column:
-    import pyarrow as pa
-
-    from fitmill.tables.cells import from_text
-
-    def spelt(cell: Any) -> str | None:
-        text = str(int(cell) if isinstance(cell, bool) else cell)
-        return None if cell is None or text in ("<NA>", "NaT") else text
-
-    cells = pa.array(map(spelt, array.tolist()), pa.large_string())
-    return from_text(name, cells, None, lambda row: f"row {row + 1}")
+    return from_frame(data)

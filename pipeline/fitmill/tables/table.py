@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Literal
 
@@ -12,10 +11,11 @@ import numpy as np
 
 from fitmill.arrays import Array
 from fitmill.errors import InputError
+from fitmill.tables.dates import date_text, to_date
+from fitmill.tables.numbers import to_number
 
 DAY = 86_400.0
 _COPY_ROWS = 4096
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Column:
     kind: Literal["number", "date", "text"]
     values: Array
     labels: tuple[str, ...] = ()  # In sorted order; a code is a position here.
-    complaint: str | None = None  # Why a column that is mostly numbers was read as text.
+    complaint: str | None = None  # Why it can't be used as numbers, though it looks like them.
 
     @cached_property
     def extent(self) -> tuple[float, float]:
@@ -46,10 +46,8 @@ class Column:
     def _value_of(self, label: str) -> float:
         if self.kind == "text":
             return self.labels.index(label) if label in self.labels else np.nan
-        try:
-            return float(label) if self.kind == "number" else date_seconds(label)
-        except ValueError:
-            return np.nan
+        value = to_number(label, ".") if self.kind == "number" else to_date(label, "dmy")
+        return np.nan if value is None else value
 
     def cells(self) -> list[str | float | None]:
         """The values as a user would write them."""
@@ -88,6 +86,9 @@ class Table:
             self._loaded[position] = self._load(position)
         return self._loaded[position]
 
+    def to_dict(self) -> dict[str, list[str | float | None]]:
+        return {name: self[name].cells() for name in self.header if name}
+
     def subset(self, rows: Array) -> "Table":
         def load(position: int) -> Column:
             return replace(self.at(position), values=self.at(position).values[rows])
@@ -119,20 +120,10 @@ class Table:
     def numbers(self, name: str) -> Array:
         """A column of numbers or dates, or an error that says why it isn't one."""
         column = self[name]
-        if column.kind == "text":
+        if column.kind == "text" or column.complaint:
             raise InputError(
                 column.complaint
                 or f"The column '{name}' holds text, such as {column.labels[0]!r}, not numbers. "
                 f'A formula can only compare it, as in {name} == "{column.labels[0]}".'
             )
         return column.values
-
-
-def date_text(seconds: float) -> str:
-    moment = (_EPOCH + timedelta(seconds=seconds)).replace(tzinfo=None)
-    return moment.isoformat().removesuffix("T00:00:00")
-
-
-def date_seconds(text: str) -> float:
-    moment = datetime.fromisoformat(text)
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds()

@@ -1,0 +1,152 @@
+"""The reading half of `Client`. Lists of dictionaries are as `pandas.DataFrame` takes them."""
+
+import time
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Self
+
+from fitmill import settings
+from fitmill.comparison import Comparison, compare
+from fitmill.errors import BrokerError, InputError, RunError
+from fitmill.kinds import load_result
+from fitmill.records import Run, RunFilter, Watcher
+from fitmill.store import queries
+from fitmill.store.database import Database
+from fitmill.store.datasets import load_dataset
+from fitmill.store.liveness import INTERRUPTED, fail_interrupted, interrupted_runs, live_workers
+from fitmill.store.runs import ACTIVE
+from fitmill.tables.table import Table
+
+if TYPE_CHECKING:
+    from fitmill.drivers.broker import Broker
+
+_FIRST_POLL, _SLOWEST_POLL = 0.005, 0.1
+
+
+class Archive:
+    def __init__(
+        self,
+        database_url: str | None = None,
+        broker_url: str | None = None,
+        *,
+        read_only: bool = False,
+    ) -> None:
+        """The URLs default to FITMILL_DATABASE_URL and FITMILL_BROKER_URL."""
+        self._database = Database.opened(database_url or settings.database_url())
+        self._database.is_read_only = read_only
+        self._broker_url = broker_url or settings.broker_url()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if broker := vars(self).pop("_broker", None):
+            broker.close()
+        self._database.close()
+
+    def get(self, run: Run | str) -> Run:
+        run_id = self._find(run)
+        corrections = self._corrections().get(run_id, {})
+        return self._load(run_id).model_copy(update=corrections)
+
+    def wait(
+        self, run: Run | str, timeout: float | None = None, watcher: Watcher | None = None
+    ) -> Run:
+        """Return the run once it has ended, however it ended, or raise `TimeoutError`."""
+        run_id, started, pause = self._find(run), time.monotonic(), _FIRST_POLL
+        while (state := queries.run_state(self._database, run_id))["status"] in ACTIVE:
+            if not state["on_queue"] and run_id in interrupted_runs(self._database):
+                break
+            if timeout is not None and time.monotonic() - started >= timeout:
+                raise TimeoutError(f"Run {run_id} is still {state['status']} after {timeout:g} s.")
+            if watcher:
+                watcher(state["progress"], state["score"])
+            time.sleep(pause)
+            pause = min(pause * 1.2, _SLOWEST_POLL)
+        return self.get(run_id)
+
+    def result(self, run: Run | str) -> Any:
+        """Wait for a run, and return its result, or raise `RunError` if it has none."""
+        ended = self.wait(run)
+        if ended.result is None:
+            raise RunError(f"Run {ended.id} {ended.status}: {ended.error}")
+        return ended.result
+
+    def runs(self, **filters: Any) -> list[dict[str, Any]]:
+        """A row for each run, newest first. The filters are the fields of `RunFilter`."""
+        corrections = self._corrections()
+        rows = queries.list_runs(self._database, RunFilter(**filters))
+        return [row | corrections.get(row["id"], {}) for row in rows]
+
+    def history(self, run: Run | str) -> list[dict[str, Any]]:
+        """A row for each generation or layer."""
+        return queries.run_history(self._database, self._find(run))
+
+    def compare(self, *runs: Run | str) -> Comparison:
+        found = {each.id: each for each in map(self.get, runs)}
+        if len(found) < 2:
+            raise InputError("Give at least two different runs to compare.")
+        return compare(list(found.values()))
+
+    def data(self, run: Run | str) -> Table:
+        """The columns that a run used, with all their rows. `to_dict()` gives them to pandas."""
+        table = self._stored_table(self.get(run))
+        names = [name for name in table.header if table.is_readable(name)]
+        return Table(names, table.rows, lambda position: table[names[position]], table.source)
+
+    def report(self, run: Run | str) -> str:
+        """A page of HTML that works offline."""
+        return str(resolve_name("fitmill.report.pages:run_page")(self, self.get(run)))
+
+    def workers(self) -> list[dict[str, Any]]:
+        """A row for each live worker process."""
+        return live_workers(self._database)
+
+    def status(self) -> dict[str, Any]:
+        """The state of the database, the broker, the workers and the queue."""
+        self._corrections()
+        broker: dict[str, Any] = {
+            "address": self._broker.address,
+            "error": None,
+            "queue_length": None,
+        }
+        try:
+            broker["queue_length"] = self._broker.length()
+        except BrokerError as error:
+            broker["error"] = str(error)
+        database = {"address": str(self._database), "schema": self._database.revision()}
+        return {
+            "database": database,
+            "broker": broker,
+            "workers": self.workers(),
+            **queries.backlog(self._database),
+        }
+
+    def _corrections(self) -> dict[str, dict[str, str]]:
+        """Fail the local runs whose process is gone or, if read-only, say what would change."""
+        lost = interrupted_runs(self._database)
+        if self._database.is_read_only:
+            return {run_id: {"status": "failed", "error": INTERRUPTED} for run_id in lost}
+        for run_id in lost:
+            fail_interrupted(self._database, run_id)
+        return {}
+
+    def _find(self, run: Run | str) -> str:
+        return queries.find_run(self._database, run.id if isinstance(run, Run) else run)
+
+    def _load(self, run_id: str) -> Run:
+        row = queries.run_details(self._database, run_id)
+        row["result"] = row["result"] and load_result(row["kind"], row["result"])
+        return Run(**row)
+
+    def _stored_table(self, run: Run) -> Table:
+        return load_dataset(self._database, run.dataset, run.source)
+
+    @cached_property
+    def _broker(self) -> "Broker":
+        from fitmill.drivers.broker import Broker  # Celery is slow to import.
+
+        return Broker(self._broker_url, self._database.identity)

@@ -1,0 +1,44 @@
+"""HTML, for the report, the dashboard and notebooks alike. Everything from users is escaped."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+
+from fitmill.errors import InputError
+from fitmill.records import Run
+from fitmill.report import runs
+from fitmill.report.plain import figure
+
+if TYPE_CHECKING:
+    from fitmill.client import Client
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.PackageLoader("fitmill.report")
+    templates = jinja2.Environment(
+        loader=loader,
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    templates.globals |= {"runs": runs, "figure": figure, "summary_of": runs.summary_of}
+    return templates
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates().get_template(template).render(values)
+
+
+def run_page(client: "Client", run: Run, is_live: bool = False) -> str:
+    """One file that works offline; or if `is_live`, the dashboard's page."""
+    from fitmill.report.figures import charts_of  # Matplotlib is slow to import.
+
+    history, problem = client.history(run), None
+    try:
+        charts = charts_of(run, history, client.data(run) if run.result else None)
+    except InputError as error:  # As when a model's function isn't installed here.
+        charts, problem = charts_of(run, history, None), str(error)
+    return render("run.html", run=run, charts=charts, problem=problem, is_live=is_live)

@@ -1,0 +1,80 @@
+"""Which runs to list, and in what order."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from fitmill.errors import InputError
+from fitmill.records import RunFilter
+from fitmill.store.runs import storable
+from fitmill.store.schema import run_tags, runs
+
+_AGO = re.compile(r"(\d{1,4})([mhdw])")
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_SORTS: dict[str, sa.ColumnElement[Any]] = {
+    # A higher R² is better, unlike the other kinds' scores.
+    "score": sa.case((runs.c.kind == "discover", -runs.c.score), else_=runs.c.score),
+    "name": runs.c.name,
+    "status": runs.c.status,
+    "kind": runs.c.kind,
+}
+
+
+def page_of_ids(wanted: RunFilter) -> sa.Select[Any]:
+    """Select only ids, which the listing index supplies without reading any run's result."""
+    newest = runs.c.created_at.desc()
+    order: list[Any] = [runs.c.created_at if wanted.reverse else newest]
+    if wanted.sort != "created":
+        key = _SORTS[wanted.sort]
+        order = [(key.desc() if wanted.reverse else key).nulls_last(), newest]
+    query = sa.select(runs.c.id).where(*_conditions(wanted)).order_by(*order)
+    return query.limit(wanted.limit).offset((wanted.page - 1) * (wanted.limit or 0))
+
+
+def _conditions(wanted: RunFilter) -> list[sa.ColumnElement[bool]]:
+    found = [
+        runs.c[name] == value for name in ("status", "kind") if (value := getattr(wanted, name))
+    ]
+    if wanted.name:
+        found.append(_matching(runs.c.name, wanted.name))
+    if wanted.since:
+        found.append(runs.c.created_at >= _moment(wanted.since, "--since"))
+    if wanted.until:
+        found.append(runs.c.created_at < _moment(wanted.until, "--until"))
+    if text := wanted.dataset:
+        by_file = _matching(runs.c.source, text) | _matching(runs.c.source, f"*/{text}")
+        found.append(
+            _matching(runs.c.dataset, f"{text}*")
+            if re.fullmatch("[0-9a-f]{6,64}", text)
+            else by_file
+        )
+    for tag in wanted.tag:
+        key, has_value, value = storable(tag).partition("=")
+        tagged = sa.select(run_tags.c.run_id).where(run_tags.c.key == key)
+        found.append(
+            runs.c.id.in_(tagged.where(_matching(run_tags.c.value, value)) if has_value else tagged)
+        )
+    return found
+
+
+def _matching(column: sa.ColumnElement[Any], pattern: str) -> sa.ColumnElement[bool]:
+    """Exact, unless the pattern has a *, which stands for any text."""
+    if "*" not in (pattern := storable(pattern)):
+        return column == pattern
+    return column.like(re.sub(r"[!%_]", r"!\g<0>", pattern).replace("*", "%"), escape="!")
+
+
+def _moment(text: str, option: str) -> datetime:
+    """A time, a span ago such as 7d, or a local date, all of which --until includes."""
+    if ago := _AGO.fullmatch(text):
+        return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+    try:
+        return (
+            datetime.fromisoformat(text) + timedelta(days=option == "--until" and len(text) == 10)
+        ).astimezone()
+    except (ValueError, OverflowError):
+        raise InputError(
+            f"{option} takes a date such as 2026-03-04, or a span such as 7d, not '{text}'."
+        ) from None
