@@ -15,6 +15,10 @@ SUITES = (
     "gmdh_scale",
     "forecast",
     "cluster",
+    "files",
+    "history",
+    "startup",
+    "features",
 )
 
 for suite in sys.argv[1:] or SUITES:

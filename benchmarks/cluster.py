@@ -1,7 +1,6 @@
 """Workers that are already started, on PostgreSQL and Redis on this machine."""
 
 import contextlib
-import io
 import os
 import signal
 import subprocess
@@ -35,7 +34,6 @@ def servers():
 @contextlib.contextmanager
 def workers(count, concurrency=1):
     with servers() as (redis, _), fitmill.Client() as client, contextlib.ExitStack() as stack:
-        stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
         for _ in range(count):
             stack.enter_context(Worker(concurrency))
         eventually(lambda: len(client.workers()) == count * concurrency)

@@ -1,7 +1,5 @@
 """The long form of the fault test, on PostgreSQL. It takes about a quarter of an hour."""
 
-import contextlib
-import io
 import os
 import tempfile
 
@@ -14,7 +12,6 @@ from tests.faults import LEASE, Cluster, run_through_faults
 def run():
     os.environ["FITMILL_LEASE_SECONDS"] = str(LEASE)
     with (
-        contextlib.redirect_stdout(io.StringIO()),  # The workers' logs.
         servers() as (redis, postgres),
         tempfile.TemporaryDirectory() as folder,
         fitmill.Client() as client,

@@ -145,7 +145,8 @@ class Worker:
 
     def __exit__(self, *_):
         self.kill()
-        print(self.output)
+        if "PYTEST_CURRENT_TEST" in os.environ:  # Shown if the test fails.
+            print(self.output)
         self.log.close()
 
     @property

@@ -4,6 +4,7 @@ from scipy import stats
 from scipy.optimize import least_squares
 
 import fitmill
+from fitmill.student import t_quantile
 from tests.data import DECAY, codes, decay, values
 
 
@@ -125,3 +126,11 @@ def test_a_robust_peak_ignores_a_spike_that_least_squares_follows():
         for each in ("linear", "cauchy")
     ]
     assert found == pytest.approx([8.08, 3], abs=0.06)
+
+
+@pytest.mark.parametrize("probability", [0.975, 0.999])
+def test_t_quantiles_agree_with_scipy(probability):
+    dof = [*range(1, 40), 100, 499, 500, 10**6, np.inf]
+    assert [t_quantile(probability, each) for each in dof] == pytest.approx(
+        stats.t.ppf(probability, dof), rel=1e-10
+    )

@@ -83,6 +83,8 @@ FORMS = {
     "title and bracketed units": "sep=;\nTrial\n"
     + text([ROWS[0], [f"[{each}]" for each in UNITS], *ROWS[1:]], ";"),
     "blank rows": "\n" + text(ROWS[:5]) + "\n,,,\n   \n" + text(ROWS[5:]) + ",,,\n\n",
+    "units of pure numbers": text([ROWS[0], ["-", "", "-", "-"], *ROWS[1:]]),
+    "totals": text([*ROWS, ["", "Total", 9e4, 12.0], ["Mean:", "", 2e3, 0.3]]),
     "notes below": text() + "\nSource: bench 3\n",
     "repeated header": text(ROWS[:20]) + text([ROWS[0], *ROWS[20:]]),
     "empty last column": text(end=",\n"),
@@ -94,6 +96,7 @@ FORMS = {
     "no last line end": text().rstrip(),
     "BOM": text().encode("utf-8-sig"),
     "UTF-16": text(delimiter="\t", end="\r\n").encode("utf-16"),
+    "UTF-16 with no BOM": text().encode("utf-16-le"),
     "Windows encoding": text().encode("cp1252"),
     "workbook": workbook(
         notes=[["About this file"]], data=[["Trial 7"], [], ROWS[0], UNITS, *ROWS[1:]]
@@ -179,6 +182,7 @@ def test_unused_columns_cost_nothing(saved):
         ('x\n"1,250"\n"2,500"\n', {"decimal": "."}, [1250, 2500]),
         ("x;y\n1,250;0,5\n2,500;3\n", {}, [1.25, 2.5]),
         ("x;y\n1.250;0,5\n2.500;3\n", {}, [1250, 2500]),
+        ("x,y\n−0.5,1\n0.5-,2\n１２,3\n", {}, [-0.5, -0.5, 12]),  # noqa: RUF001
         ("x\n0,5\n1,25\n", {}, [0.5, 1.25]),
         ("x,y\n1.250,1\n2.500,2\n", {}, [1.25, 2.5]),
         ("x,y\n12.5%,1\n($3.50),2\n1D2,3\nTRUE,4\n", {}, [0.125, -3.5, 100, 1]),

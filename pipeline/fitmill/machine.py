@@ -5,6 +5,7 @@ import os
 import platform
 import secrets
 from functools import cache
+from importlib.metadata import version
 
 import numpy as np
 
@@ -14,14 +15,12 @@ import fitmill
 @cache
 def versions() -> dict[str, str]:
     """What the bits of a result depend on, besides the job and its data."""
-    import scipy
-
     vector_units = np.show_config("dicts")["SIMD Extensions"].get("found", [])
     return {
         "fitmill": fitmill.__version__,
         "python": platform.python_version(),
         "numpy": np.__version__,
-        "scipy": scipy.__version__,
+        "scipy": version("scipy"),
         "cpu": " ".join([platform.machine(), *vector_units]),
     }
 

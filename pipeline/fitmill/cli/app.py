@@ -1,5 +1,7 @@
 """The `fitmill` command: its subcommands, and the meaning of its exit status."""
 
+import gc
+import io
 import logging
 import os
 import sys
@@ -35,7 +37,14 @@ for position, (name, (target, summary)) in enumerate(_COMMANDS.items()):
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    # Loading libraries makes many lasting objects, and collecting among them is a tenth of a small
+    # fit's time, as is tearing them down.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:

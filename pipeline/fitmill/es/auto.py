@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from fitmill.arrays import Array
 from fitmill.es.assess import Solution
@@ -24,6 +23,7 @@ from fitmill.es.spectrum import strongest_tones
 from fitmill.formula.program import evaluate
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitStage, generator
+from fitmill.student import t_quantile
 
 _MOST_ATTEMPTS = 4
 _MOST_CONTENDERS = 5
@@ -49,7 +49,7 @@ def _is_sampled(problem: Problem) -> bool:
 def noise_ceiling(problem: Problem, rss: float, rows: int) -> float:
     """The highest RSS that noise alone could give the true optimum, if this is the lowest."""
     dof = rows - len(problem.start)
-    return rss * (1 + min(stdtrit(dof, _WITHIN_NOISE) ** 2 / dof, 1)) if dof > 0 else rss
+    return rss * (1 + min(t_quantile(_WITHIN_NOISE, dof) ** 2 / dof, 1)) if dof > 0 else rss
 
 
 @portable

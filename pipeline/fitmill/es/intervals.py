@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
 
 from fitmill.arrays import Array
 from fitmill.es import robust
@@ -14,6 +14,7 @@ from fitmill.es.inference import Inference
 from fitmill.es.problem import Problem
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage, count_parts, generator
+from fitmill.student import t_quantile
 
 _UNIT_VALUES = 32_768
 _MOST_PROBES = 60
@@ -24,7 +25,9 @@ def critical_value(dof: Array | int, is_known: bool) -> Array:
     """The multiple of a standard error that spans 95%."""
     distinct, inverse = np.unique(dof, return_inverse=True)
     return np.asarray(
-        stdtrit(np.full(len(distinct), np.inf) if is_known else distinct, 0.975)[inverse]
+        np.array([t_quantile(0.975, np.inf if is_known else each) for each in distinct.tolist()])[
+            inverse
+        ]
     )
 
 
@@ -129,7 +132,9 @@ class Bootstrap(UnitStage[Problem]):
 
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
         # Percentiles are too narrow with few rows, unless they are widened as t widens z.
-        tail = ndtr(-critical_value(max(self.inference.dof[0], 1), problem.noise.is_known))
+        tail = NormalDist().cdf(
+            -float(critical_value(max(self.inference.dof[0], 1), problem.noise.is_known))
+        )
         ends = np.nanquantile(np.vstack(outputs), [tail, 1 - tail], axis=0).T
         lost = (self.inference.confounded | (self.inference.dof == 0))[0]
         return Step(np.where(lost[:, None], np.nan, ends))

@@ -6,7 +6,6 @@ from itertools import compress
 from typing import Any, SupportsIndex
 
 import numpy as np
-from scipy.special import chdtr
 
 from fitmill.errors import listed
 from fitmill.es.inference import Inference
@@ -81,6 +80,8 @@ def fit_notices(job: FitJob, names: Sequence[str], found: Inference) -> list[lis
                 message.format(names=listed(compress(names, masks[row]))),
             )
     if job.sigma is not None and job.loss == "linear":  # A robust fit's errors follow the scatter.
+        from scipy.special import chdtr  # Slow to import.
+
         rss = np.full(len(notices), found.rss.sum()) if job.shared else found.rss
         for row in np.flatnonzero(np.abs(chdtr(found.dof, rss) - 0.5) > 0.5 - _IMPLAUSIBLE):
             add(row, "sigma_mismatch", _SIGMA.format(ratio=np.sqrt(rss[row] / found.dof[row])))

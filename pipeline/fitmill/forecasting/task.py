@@ -1,7 +1,6 @@
 """A forecast job joined with its table."""
 
 import numpy as np
-from scipy.special import stdtrit
 
 from fitmill.arrays import Array
 from fitmill.errors import InputError
@@ -13,6 +12,7 @@ from fitmill.jobs import ForecastJob
 from fitmill.results import Notice
 from fitmill.rows import Selection, rising_date
 from fitmill.search.protocol import Stage
+from fitmill.student import t_quantile
 from fitmill.tables.table import Column, Table
 
 _FEWEST_VALUES = 10
@@ -151,6 +151,10 @@ def _interval(problem: Problem, outcome: Combination) -> tuple[Array, Array]:
     independent = np.minimum(counts, 2 * (problem.origins[-1] - problem.origins[0]) / steps)
     measured = np.minimum(steps, max(1, int(np.sum(independent >= _FEWEST_ERRORS)))) - 1
     deviation = np.maximum.accumulate(np.sqrt(np.nansum(squares, axis=0) / counts)[measured])
-    reach = stdtrit(independent[measured], 0.975) * deviation * np.sqrt(steps / (measured + 1))
+    reach = (
+        np.array([t_quantile(0.975, round(each)) for each in independent[measured]])
+        * deviation
+        * np.sqrt(steps / (measured + 1))
+    )
     lower, upper = forecasts[-1] - reach, forecasts[-1] + reach
     return (np.exp(lower), np.exp(upper)) if relative else (lower, upper)

@@ -12,6 +12,7 @@ from fitmill.store.runs import storable
 from fitmill.store.schema import run_tags, runs
 
 _AGO = re.compile(r"(\d{1,4})([mhdw])")
+_FEW_TAGGED = 15_000
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _SORTS: dict[str, sa.ColumnElement[Any]] = {
     # A higher R² is better, unlike the other kinds' scores.
@@ -22,14 +23,18 @@ _SORTS: dict[str, sa.ColumnElement[Any]] = {
 }
 
 
-def page_of_ids(wanted: RunFilter) -> sa.Select[Any]:
+def page_of_ids(connection: sa.Connection, wanted: RunFilter) -> sa.Select[Any]:
     """Select only ids, which the listing index supplies without reading any run's result."""
     newest = runs.c.created_at.desc()
     order: list[Any] = [runs.c.created_at if wanted.reverse else newest]
     if wanted.sort != "created":
         key = _SORTS[wanted.sort]
         order = [(key.desc() if wanted.reverse else key).nulls_last(), newest]
-    query = sa.select(runs.c.id).where(*_conditions(wanted)).order_by(*order)
+    query = (
+        sa.select(runs.c.id)
+        .where(*_conditions(wanted), *(_tagged(connection, tag) for tag in wanted.tag))
+        .order_by(*order)
+    )
     return query.limit(wanted.limit).offset((wanted.page - 1) * (wanted.limit or 0))
 
 
@@ -50,13 +55,17 @@ def _conditions(wanted: RunFilter) -> list[sa.ColumnElement[bool]]:
             if re.fullmatch("[0-9a-f]{6,64}", text)
             else by_file
         )
-    for tag in wanted.tag:
-        key, has_value, value = storable(tag).partition("=")
-        tagged = sa.select(run_tags.c.run_id).where(run_tags.c.key == key)
-        found.append(
-            runs.c.id.in_(tagged.where(_matching(run_tags.c.value, value)) if has_value else tagged)
-        )
     return found
+
+
+def _tagged(connection: sa.Connection, tag: str) -> sa.ColumnElement[bool]:
+    """SQLite won't choose for itself between starting from the tag and checking each run for it."""
+    key, has_value, value = storable(tag).partition("=")
+    tagged = sa.select(run_tags.c.run_id).where(run_tags.c.key == key)
+    tagged = tagged.where(_matching(run_tags.c.value, value)) if has_value else tagged
+    if connection.scalar(tagged.offset(_FEW_TAGGED).limit(1)):
+        return tagged.where(run_tags.c.run_id == runs.c.id).exists()
+    return runs.c.id.in_(tagged)
 
 
 def _matching(column: sa.ColumnElement[Any], pattern: str) -> sa.ColumnElement[bool]:

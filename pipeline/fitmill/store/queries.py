@@ -58,7 +58,7 @@ def run_state(database: Database, run_id: str) -> Row:
 
 def list_runs(database: Database, wanted: RunFilter) -> list[Row]:
     with database.reading() as connection:
-        ids = connection.scalars(page_of_ids(wanted)).all()
+        ids = connection.scalars(page_of_ids(connection, wanted)).all()
         found = _rows(connection, sa.select(*_SUMMARY).where(runs.c.id.in_(_many(ids))))
         by_id = {run["id"]: run for run in _with_tags(connection, found)}
     return [by_id[each] for each in ids if each in by_id]

@@ -3,6 +3,7 @@
 import codecs
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import BinaryIO
 
 import numpy as np
@@ -15,6 +16,7 @@ from fitmill.tables.numbers import to_number
 from fitmill.tables.table import Column, Table
 
 _NOTE_LINES = 20
+_COMMON_MISSING = ["NA", "N/A", "n/a", "#N/A", "null", "NULL", "-", "?"]
 
 
 class Irregular(Exception):
@@ -35,7 +37,7 @@ def read_bulk(
         raise Irregular
     stream.seek(0)
     origin: BinaryIO | str = stream if isinstance(stream, io.BytesIO) else stream.name
-    if encoding not in ("utf-8", "ascii"):
+    if encoding not in ("utf-8", "utf-8-sig"):
         origin = io.BytesIO(codecs.decode(stream.read(), encoding, "replace").encode())
     mark = layout.conventions.decimal or ("." if layout.conventions.trusts_points else None)
     body = [
@@ -49,7 +51,12 @@ def read_bulk(
         and all(_is_plain(each.cells[position], mark) for each in body[:20])
         for position in range(len(layout.header))
     ]
-    for typed in (is_plain, [False] * len(is_plain)):
+    # From the fastest way to read to the most forgiving.
+    for typed, nulls in (
+        (is_plain, None),
+        (is_plain, _COMMON_MISSING),
+        ([False] * len(is_plain), None),
+    ):
         schema = {
             str(position): pl.Float64 if each else pl.String for position, each in enumerate(typed)
         }
@@ -60,17 +67,16 @@ def read_bulk(
             schema=schema,
             skip_lines=layout.last_line,
             decimal_comma=mark == "," != delimiter,
+            null_values=nulls,
             glob=False,
         )
-        try:
+        with suppress(pl.exceptions.PolarsError):
             return _table(*_collected(scan, size), layout, source)
-        except pl.exceptions.PolarsError:
-            continue
     raise Irregular
 
 
 def _is_plain(cell: str, mark: str) -> bool:
-    return not cell or (
+    return cell in ("", *_COMMON_MISSING) or (
         not cell.strip("0123456789+-eE" + mark) and to_number(cell, mark) is not None
     )
 
@@ -111,9 +117,8 @@ def _table(numbers: dict[str, Array], texts: pl.DataFrame, layout: Layout, sourc
 
     count = len(next(iter(numbers.values()))) if numbers else texts.height
     asides = [row for row in suspects.tolist() if is_aside(record(row), layout)]
-    if len(layout.header) > 1 and any(
-        record(row).filled == 1 for row in range(max(0, count - _NOTE_LINES), count)
-    ):
+    last = [record(row) for row in range(max(0, count - _NOTE_LINES), count)]
+    if len(layout.header) > 1 and any(each.filled == 1 or each.is_summary for each in last):
         raise Irregular
     kept = np.delete(np.arange(count), asides) if asides else slice(None)
 

@@ -38,7 +38,9 @@ def from_cells(
 ) -> Column:
     if conventions.has_points:
         with suppress(ValueError, TypeError):
-            if "_" not in "".join(cells):  # Python reads 1_2 as twelve.
+            if set(map(type, cells)) == {float} or "_" not in "".join(
+                cells
+            ):  # Python reads 1_2 as twelve.
                 return Column("number", np.array(list(map(float, cells))))
     positions: dict[Any, int] = {}
     codes = np.array([positions.setdefault(cell, len(positions)) for cell in cells], int)
@@ -96,6 +98,8 @@ def _as_date(cell: Any, order: str) -> float | None:
 
 def spelt(cell: Any) -> str:
     """A cell as text, without its padding."""
+    if isinstance(cell, str):
+        return cell.strip()
     if isinstance(cell, float):
         return repr(float(cell)).removesuffix(".0")
     return "" if cell is None else str(cell).strip()

@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import islice, pairwise
 from typing import BinaryIO
 
-import charset_normalizer
+import chardet
 
 from fitmill.errors import InputError
 from fitmill.jobs import ReadOptions
@@ -20,13 +20,15 @@ from fitmill.tables.table import Table
 
 SPACES = " "
 _DELIMITERS = ("\t", ";", "|", ",", SPACES)  # The last two may also occur within cells.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_WORDS = re.compile(r'"[^"]*"|\S+')
+_CONTROLS = re.compile(r"[\x00-\x08]")
 _JUDGED_BYTES = 16 << 20
 BULK_BYTES = 2 << 20  # From here, loading Polars pays for itself.
 
 
 def read_text(stream: BinaryIO, size: int, source: str, options: ReadOptions) -> Table:
-    encoding = _encoding(stream, source, options.encoding)
+    encoding = _encoding(stream, options.encoding)
 
     def lines() -> Iterator[str]:
         stream.seek(0)
@@ -40,15 +42,11 @@ def read_text(stream: BinaryIO, size: int, source: str, options: ReadOptions) ->
             text.detach()
 
     first_lines = list(islice(lines(), SAMPLE_RECORDS))
-    if any("\0" in line for line in first_lines):
+    if len(_CONTROLS.findall(head := "".join(first_lines))) > max(2, len(head) / 100):
         raise _not_text(source)
     delimiter = max(_DELIMITERS, key=lambda each: _regularity(first_lines, each))
     sample = list(_records(first_lines, delimiter, source))
     layout = find_layout(sample, source, options, trusts_points=delimiter != ";")
-
-    def in_full() -> Table:
-        records = list(_records(lines(), delimiter, source, is_whole=True))
-        return as_rows(records, layout, source, lambda line: f"line {line} of {source}")
 
     if delimiter == SPACES:
         return _read_aligned(list(lines()), layout, source, options)
@@ -57,19 +55,20 @@ def read_text(stream: BinaryIO, size: int, source: str, options: ReadOptions) ->
 
         with suppress(Irregular):
             return read_bulk(stream, size, encoding, delimiter, sample, layout, source)
-    return in_full()
+    records = list(_records(lines(), delimiter, source, is_whole=True))
+    return as_rows(records, layout, source, lambda line: f"line {line} of {source}")
 
 
-def _encoding(stream: BinaryIO, source: str, given: str | None) -> str:
+def _encoding(stream: BinaryIO, given: str | None) -> str:
     if given:
         try:
             return codecs.lookup(given).name
         except LookupError:
             raise InputError(f"There is no --encoding '{given}'. Try utf-8 or cp1252.") from None
-    head = stream.read(_JUDGED_BYTES) + stream.readline() + stream.read(-stream.tell() % 4)
-    if not (match := charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS).best()):
-        raise _not_text(source)
-    return codecs.lookup(match.encoding).name
+    found = chardet.detect(
+        stream.read(_JUDGED_BYTES), max_bytes=_JUDGED_BYTES, include_encodings=_ENCODINGS
+    )
+    return codecs.lookup(found["encoding"] or "latin-1").name
 
 
 def _not_text(source: str) -> InputError:
@@ -84,7 +83,9 @@ def _records(
 ) -> Iterator[Record]:
     if delimiter == SPACES:
         for number, line in enumerate(lines, 1):
-            cells = [cell.strip('"') for cell in re.findall(r'"[^"]*"|\S+', line)]
+            cells = (
+                [each.strip('"') for each in _WORDS.findall(line)] if '"' in line else line.split()
+            )
             yield Record(
                 [f"# {cells[1]}", *cells[2:]] if cells[:1] == ["#"] and cells[1:] else cells, number
             )
@@ -128,7 +129,7 @@ def _regularity(lines: list[str], delimiter: str) -> float:
 def _read_aligned(lines: list[str], layout: Layout, source: str, options: ReadOptions) -> Table:
     """Split at spaces, or by position if a name has a space in it or a cell is empty."""
     records = list(_records(lines, SPACES, source))
-    body = [each for each in records[layout.last_line :] if each.filled and not each.is_comment]
+    body = [each for each in records[layout.last_line :] if each.cells and not each.is_comment]
     if odd := next((each for each in body if len(each.cells) != len(layout.header)), None):
         above = (
             lines[each.line - 1] for each in reversed(records[: layout.last_line]) if each.filled

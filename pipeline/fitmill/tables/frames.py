@@ -1,5 +1,6 @@
 """Columns that are already in memory: sequences, NumPy arrays, and pandas or Polars series."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,6 +10,13 @@ from fitmill.errors import InputError
 from fitmill.tables.cells import Conventions, from_cells, from_distinct
 from fitmill.tables.numbers import MISSING
 from fitmill.tables.table import Column, Table
+
+_ISO_FORMS = {
+    r"\d{4}-\d\d-\d\d": "%Y-%m-%d",
+    r"\d{4}-\d\d-\d\d [\d:]{8}[.\d]*": "%Y-%m-%d %H:%M:%S%.f",
+    r"\d{4}-\d\d-\d\dT[\d:]{8}[.\d]*": "%Y-%m-%dT%H:%M:%S%.f",
+    r"\d{4}-\d\d-\d\dT[\d:]{8}[.\d]*Z": "%Y-%m-%dT%H:%M:%S%.fZ",
+}
 
 
 def from_frame(
@@ -43,22 +51,8 @@ def _is_sequence(values: Any) -> bool:
 def from_series(
     name: str, values: Any, conventions: Conventions, place: Callable[[int], str]
 ) -> Column:
-    if (
-        str(getattr(values, "dtype", "")) == "String"
-    ):  # Polars converts text far faster than Python.
-        if conventions.has_points:
-            cast = values.cast(float, strict=False)
-            failed = values.filter(cast.is_null()).drop_nulls().unique().head(len(MISSING) + 1)
-            if all(text.strip().lower() in MISSING for text in failed):
-                return Column("number", cast.to_numpy())
-        distinct = values.fill_null("").unique().sort()
-        return from_distinct(
-            name,
-            distinct.to_list(),
-            distinct.search_sorted(values.fill_null("")).to_numpy(),
-            conventions,
-            place,
-        )
+    if str(getattr(values, "dtype", "")) == "String":
+        return _from_polars_text(name, values, conventions, place)
     if np.ma.isMaskedArray(values):
         values = np.ma.filled(values.astype(float), np.nan)
     array = np.asarray(values)
@@ -74,3 +68,24 @@ def from_series(
         return from_cells(name, array.tolist(), conventions, place)
     except TypeError:  # Cells such as lists, which can only be labels.
         return from_cells(name, list(map(str, array.tolist())), conventions, place)
+
+
+def _from_polars_text(
+    name: str, texts: Any, conventions: Conventions, place: Callable[[int], str]
+) -> Column:
+    """Polars converts plain numbers and ISO dates far faster than Python, so it is tried first."""
+    first = texts.drop_nulls().first() or ""
+    if layout := next(
+        (each for shape, each in _ISO_FORMS.items() if re.fullmatch(shape, first)), None
+    ):
+        converted = texts.str.to_datetime(layout, time_unit="us", strict=False)
+    else:
+        converted = texts.cast(float, strict=False) if conventions.has_points else None
+    if converted is not None and converted.null_count() < len(texts):
+        failed = texts.filter(converted.is_null()).drop_nulls().unique().head(4 * len(MISSING))
+        if all(text.strip().lower() in MISSING for text in failed):
+            return from_series(name, converted, conventions, place)
+    distinct = (texts := texts.fill_null("")).unique().sort()
+    return from_distinct(
+        name, distinct.to_list(), distinct.search_sorted(texts).to_numpy(), conventions, place
+    )

@@ -19,6 +19,9 @@ SAMPLE_RECORDS = 200
 MOST_COLUMNS = 100_000
 _SAMPLE_CELLS, _JUDGED_COLUMNS = 1500, 40
 _DATA_RUN = 3  # This many rows of data in a row mean that the header is behind.
+_SUMMARY = re.compile(
+    r"((grand )?totals?|sum|average|mean|median|std\.? ?dev\.?|sd):?", re.IGNORECASE
+)
 _UNIT = re.compile(
     r"[\[(].*[\])]|[-–%#]|.{0,6}[°º/^²³·*].{0,10}"
     r"|[pnuµμmcdhkMG]?(m|g|s|[lL]|A|V|W|J|N|K|Pa|Hz|M|T|F|C|Ω|eV|Wh|mol|bar|Da|[oO]hm)[23]?"
@@ -39,6 +42,14 @@ class Record(NamedTuple):
     @property
     def filled(self) -> int:
         return sum(map(bool, self.texts))
+
+    @property
+    def is_blank(self) -> bool:
+        return not any(map(spelt, self.cells))
+
+    @property
+    def is_summary(self) -> bool:
+        return bool(_SUMMARY.fullmatch(next(filter(None, self.texts), "")))
 
     @property
     def is_comment(self) -> bool:
@@ -72,6 +83,8 @@ def find_layout(
     numeric = [_is_numeric(bulk[-20:], position) for position in range(width)]
     header, last = _header(sample, records, numeric, source)
     body = [each for each in records if each.line > last.line]
+    if len(body) > 1 and set(body[0].texts) <= {"", "-", "–"}:  # The units of pure numbers.
+        last = body.pop(0)
     if not body:
         raise InputError(f"{source} has no rows of data under its header on line {header.line}.")
     cells = (cell.strip() for each in body for cell in each.cells if isinstance(cell, str))
@@ -164,7 +177,7 @@ def is_aside(record: Record, layout: Layout) -> bool:
     first = spelt(record.cells[0]) if record.cells else ""
     if first.startswith(("#", "//")) and first.lower() not in MISSING_NUMBERS:
         return record.filled == 1 or (layout.numeric[0] and record.is_comment)
-    return not (first or record.filled) or (
+    return (not first and record.is_blank) or (
         first == layout.header[0] and record.texts == layout.header
     )
 
@@ -176,6 +189,7 @@ def as_rows(
     width = len(layout.header)
     body = [each for each in records if each.line > layout.last_line and not is_aside(each, layout)]
     body = body[: _before_notes(body, layout)]
+    body = body[: _before_summaries(body)]
     rows = [
         each.cells if len(each.cells) == width else _fitted(each, layout, place) for each in body
     ]
@@ -209,6 +223,14 @@ def _before_notes(body: list[Record], layout: Layout) -> int:
         if len(body[index].cells) == 1 or body[index].line > body[index - 1].line + 1:
             return index
     return len(body)
+
+
+def _before_summaries(body: list[Record]) -> int:
+    """Totals and the like close a table, unless the same word labels a row of data above."""
+    end = len(body)
+    while end > 1 and body[end - 1].is_summary and body[end - 1].filled > 1:
+        end -= 1
+    return end if end == len(body) or not any(each.is_summary for each in body[:end]) else len(body)
 
 
 def _fitted(record: Record, layout: Layout, place: Callable[[int], str]) -> list[Any]:

@@ -21,7 +21,7 @@ _NUMBER = {
     mark: re.compile(
         rf"(?P<bracket>\()?(?P<sign>[-+−–]?){_CURRENCY}(?P<late_sign>-?)"
         rf"(?P<digits>(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{between}][0-9]{{3}})+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
-        rf"(?:[eEdD](?P<power>[-+−]?[0-9]{{1,3}}))?{_CURRENCY}(?P<percent>\s?%)?(?(bracket)\))"
+        rf"(?:[eEdD](?P<power>[-+−]?[0-9]{{1,3}}))?(?P<last_sign>-?){_CURRENCY}(?P<percent>\s?%)?(?(bracket)\))"
     )
     for mark, between in _THOUSANDS.items()
 }
@@ -29,15 +29,18 @@ _TO_PLAIN = {
     mark: str.maketrans({mark: ".", **dict.fromkeys(between)})
     for mark, between in _THOUSANDS.items()
 }
+_NARROWED = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # From full-width characters.
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 
 
 def to_number(text: str, mark: str) -> float | None:
     """Read stripped text with a decimal mark. As in a spreadsheet, 5% is 0.05 and (5) is −5."""
-    if not (found := _NUMBER[mark].fullmatch(text)):
+    if not (
+        found := _NUMBER[mark].fullmatch(text if text.isascii() else text.translate(_NARROWED))
+    ):
         return float(text) if _INFINITY.fullmatch(text) else _TRUTHS.get(text.lower())
     power = int((found["power"] or "0").replace("−", "-")) - 2 * bool(found["percent"])
-    is_negative = found["bracket"] or found["late_sign"] or found["sign"] not in "+"
+    is_negative = any(found.group("bracket", "late_sign", "last_sign")) or found["sign"] not in "+"
     return float(f"{'-' * bool(is_negative)}{found['digits'].translate(_TO_PLAIN[mark])}e{power}")
 
 

@@ -59,7 +59,7 @@ def _sheets(workbook: CalamineWorkbook, source: str, wanted: str | None) -> dict
         names = chosen
     found = {}
     for name in names:
-        sheet = workbook.get_sheet_by_name(name)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         if sheet.height * sheet.width > MOST_CELLS:
             raise InputError(
                 f"Sheet '{name}' of {source} spans more than the limit of {MOST_CELLS:,} cells."
