@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+COMPILE := $(BIN)/python -m compileall -q pipeline workers migrations
 export PYTHON
 
 .PHONY: demo test lint bench
@@ -16,9 +17,11 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: .venv/installed-dev .venv-gmdh/installed
 	$(INSTALL) --editable '.[bench]'
+	@$(COMPILE)
 	$(BIN)/python -m benchmarks $(ONLY)
 
 $(BIN)/pip:
@@ -27,6 +30,7 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable .
+	@$(COMPILE)
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip

@@ -138,6 +138,11 @@ def test_headers_in_another_case(saved):
     assert discover(path).predict(DATA).tolist() == discover(DATA).predict(DATA).tolist()
 
 
+def test_the_functions_take_the_readers_options(saved):
+    path = saved(workbook(first=ROWS[:9], second=ROWS))
+    assert fitmill.fit(path, FORMULA, sheet="second") == fitmill.fit(DATA, FORMULA)
+
+
 def test_standard_input(cli, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(FORMS["workbook"])))
     assert cli("fit", "-", FORMULA, "--json").json["result"] == fitmill.fit(DATA, FORMULA).to_json()

@@ -1,14 +1,15 @@
 """The functions that run a job in the calling process, and write nothing to disk."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from fitmill.drivers.local import run_task
 from fitmill.errors import InputError
-from fitmill.jobs import DiscoverJob, FitJob, ForecastJob, Job
+from fitmill.jobs import DiscoverJob, FitJob, ForecastJob, Job, ReadOptions
 from fitmill.kinds import prepare
 from fitmill.results import Result
-from fitmill.tables.sources import as_table
+from fitmill.tables.sources import as_table, read
 
 if TYPE_CHECKING:
     from fitmill.discovery.result import Model
@@ -25,8 +26,7 @@ def fit(data: Any, formula: Formula = None, *, threads: int | None = None, **opt
     `data` is a path, a mapping of columns, or a pandas or Polars frame. The options are the
     fields of `FitJob`, such as `bounds={"k": (0, 1)}`, `start`, `fix`, `sigma` and `seed`.
     """
-    options["formula"] = formula
-    return cast("Fit", _run(FitJob(**options), data, threads))
+    return cast("Fit", _run(FitJob, data, threads, formula=formula, **options))
 
 
 def fit_each(
@@ -45,7 +45,7 @@ def fit_each(
 
 def discover(data: Any, target: str, *, threads: int | None = None, **options: Any) -> "Model":
     """Find an equation for the target column, by GMDH. The options are those of `DiscoverJob`."""
-    return cast("Model", _run(DiscoverJob(target=target, **options), data, threads))
+    return cast("Model", _run(DiscoverJob, data, threads, target=target, **options))
 
 
 def forecast(
@@ -53,9 +53,12 @@ def forecast(
 ) -> "Forecast":
     """Continue the target column for `horizon` steps. The options are those of `ForecastJob`."""
     return cast(
-        "Forecast", _run(ForecastJob(target=target, horizon=horizon, **options), data, threads)
+        "Forecast", _run(ForecastJob, data, threads, target=target, horizon=horizon, **options)
     )
 
 
-def _run(job: Job, data: Any, threads: int | None) -> Result:
-    return run_task(prepare(job, as_table(data)), threads, job.timeout)
+def _run(kind: type[Job], data: Any, threads: int | None, **options: Any) -> Result:
+    reading = {name: options.pop(name) for name in ReadOptions.model_fields if name in options}
+    job = kind(**options)
+    table = read(data, **reading) if isinstance(data, str | os.PathLike) else as_table(data)
+    return run_task(prepare(job, table), threads, job.timeout)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from fitmill.errors import InputError
 
 if TYPE_CHECKING:
-    from fitmill.tables.table import Table
+    from fitmill.tables.table import Column, Table
 
 MODEL_FORMAT, MODEL_VERSION = "fitmill-model", 1
 
@@ -55,7 +55,7 @@ class Result(Record):
         """The main figures as flat rows, as `pandas.DataFrame` takes them."""
 
     @abstractmethod
-    def predictions(self, table: "Table") -> dict[str, list[Any]]:
+    def predictions(self, table: "Table") -> "dict[str, Column]":
         """The columns that `fitmill predict` adds to a table."""
 
     def pick(self, number: int | None) -> "Result":

@@ -39,11 +39,18 @@ def matched_by_name(table: Table, names: list[str]) -> Table:
     return Table(names, table.rows, lambda index: table[found[index]], table.source, table.place)
 
 
-def predicted(model: Node, table: Table, origins: Mapping[str, str]) -> Array:
+def predicted(
+    model: Node,
+    table: Table,
+    origins: Mapping[str, str],
+    estimates: Mapping[Node, Array] | None = None,
+) -> Array:
     """An expression of columns for each row of new data, or NaN where an input is missing."""
     table = matched_by_name(table, column_names(model))
     table.compact(table.header)
-    values = evaluate_rows(model, leaf_values(table, [model], origins), table.rows)
+    values = evaluate_rows(
+        model, {**leaf_values(table, [model], origins), **(estimates or {})}, table.rows
+    )
     for name in table.header:
         if not table[name].is_complete:
             values[~np.isfinite(table[name].values)] = np.nan

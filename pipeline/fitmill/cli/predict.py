@@ -20,7 +20,7 @@ def predict(
     json: AsJson = False,
 ) -> None:
     from fitmill.report.export import json_text
-    from fitmill.report.spreadsheet import as_records, joined, write_csv
+    from fitmill.report.spreadsheet import as_records, csv_text, joined
 
     if model.lower().endswith(".json") or (Path(model).is_file() and model != file):
         result = fitmill.load(model)
@@ -32,4 +32,4 @@ def predict(
     if json:
         print(json_text(as_records(columns)))
     else:
-        write_csv(sys.stdout, columns)
+        sys.stdout.write(csv_text(columns))

@@ -110,11 +110,13 @@ class Model(Result):
                 )
         return ["; ".join(found.get(row, ())) for row in range(table.rows)]
 
-    def predictions(self, table: Table) -> dict[str, list[Any]]:
-        return {
-            "predicted": Column("number", self.predict(table)).cells(),
-            "caution": self.cautions(table),
-        }
+    def predictions(self, table: Table) -> dict[str, Column]:
+        cautions = self.cautions(table)
+        code_of = {text: code for code, text in enumerate(sorted(set(cautions)))}
+        caution = Column(
+            "text", np.array([code_of[text] for text in cautions], float), tuple(code_of)
+        )
+        return {"predicted": Column("number", self.predict(table)), "caution": caution}
 
     def to_python(self) -> str:
         """The source of a function `predict(row)` that needs only the standard library."""

@@ -12,13 +12,14 @@ import numpy as np
 
 from fitmill.arrays import Array
 from fitmill.errors import InputError
+from fitmill.es import robust
 from fitmill.es.assess import Assess, Solution
 from fitmill.es.canonical import canonical
 from fitmill.es.descent import descend, projected
 from fitmill.es.draws import draw, first_residual
 from fitmill.es.inference import Inference, infer
 from fitmill.es.oddities import has_pole, implausibility
-from fitmill.es.problem import Problem
+from fitmill.es.problem import Noise, Problem
 from fitmill.es.sampling import SAMPLE_ROWS
 from fitmill.es.search import Method, solve
 from fitmill.search.codec import portable
@@ -41,18 +42,18 @@ class Groups:
     @cached_property
     def is_batchable(self) -> bool:
         model = self.whole.model
-        is_plain = self.whole.noise.loss == "linear" and not self.method.strategy
-        return is_plain and not model.is_opaque and not model.anatomy.jumps
+        return not (self.method.strategy or model.is_opaque or model.anatomy.jumps)
 
     @cached_property
     def batches(self) -> list[Array]:
         order = np.argsort(self.counts, kind="stable")
         sizes, found, first = self.counts[order], [], 0
+        slack = 1.5 if self.whole.noise.loss == "linear" else 1  # Padding would bias a median.
         while first < len(order):
             end = first + 1
             if self.is_batchable and sizes[first] <= SAMPLE_ROWS:
                 end = int(
-                    np.searchsorted(sizes, min(1.5 * sizes[first], SAMPLE_ROWS), side="right")
+                    np.searchsorted(sizes, min(slack * sizes[first], SAMPLE_ROWS), side="right")
                 )
                 end = min(end, first + _BATCH_VALUES // sizes[end - 1])
             found.append(order[first:end])
@@ -96,8 +97,8 @@ class FitEach(UnitStage[Groups]):
 
     def advance(self, problem: Groups, outputs: Sequence[Inference]) -> Step:
         found = problem.in_order(outputs)
-        rss = np.nan_to_num(found.rss)
-        return Step(found, Progress(float(rss.sum()), float(np.median(rss)), len(rss)))
+        total = float(found.rss[np.isfinite(found.rss)].sum())
+        return Step(found, Progress(total, total, len(found.rss)))
 
 
 def search_each(batch: Problem, method: Method, unit: int) -> tuple[Array, Array]:
@@ -105,16 +106,25 @@ def search_each(batch: Problem, method: Method, unit: int) -> tuple[Array, Array
     if not batch.is_batch:
         solution = _search_alone(batch, method)
         return solution.values[None], np.array([solution.confirmed])
+    if batch.noise.loss == "linear":
+        return _least_squares(batch, unit)
+    (plain, sure), (guarded, also_sure) = (
+        _least_squares(each, unit) for each in (batch, robust.despiked(batch))
+    )
+    plain, guarded = robust.reweigh(batch, plain), robust.reweigh(batch, guarded)
+    better = robust.is_better(batch, guarded, plain)
+    return np.where(better[:, None], guarded, plain), np.where(better, also_sure, sure)
+
+
+def _least_squares(batch: Problem, unit: int) -> tuple[Array, Array]:
     model, count = batch.model, len(batch.response)
     searched, doubtful = np.empty((count, 0)), np.empty(0, int)
     if model.searched:
         searched, doubtful = _search_together(batch, generator(batch.seed, 2, unit))
     confirmed = np.ones(count, bool)
     for member in doubtful:
-        alone = replace(
-            batch, inputs=[each[member, : batch.counts[member]] for each in batch.inputs]
-        )
-        solution = _search_alone(alone, method)
+        inputs = [each[member, : batch.counts[member]] for each in batch.inputs]
+        solution = _search_alone(replace(batch, inputs=inputs, noise=Noise()), Method())
         searched[member], confirmed[member] = solution.values[model.nonlinear], solution.confirmed
     point, _ = descend(
         batch, canonical(batch, searched), _FINAL_TOLERANCE, _MOST_STEPS, damping=1e-6

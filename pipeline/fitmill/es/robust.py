@@ -79,20 +79,19 @@ def weighted_at(problem: Problem, values: Array) -> Problem:
 
 def reweigh(problem: Problem, values: Array) -> Array:
     """Go from one table's parameters, or a batch's, to the nearest robust optimum."""
-    before = np.zeros(1)
+    values, going, before = values.copy(), np.arange(len(values)), np.zeros((len(values), 1))
     for _ in range(_MOST_REWEIGHINGS):
-        weights = _weights(problem, residuals(problem, values))
-        if not np.mean((weights - before) ** 2) > _SETTLED**2:
+        weights = _weights(problem, residuals(problem, values[going]))
+        moving = np.mean((weights - before) ** 2, axis=1) > _SETTLED**2
+        if not moving.any():
             break
-        before, searched = weights, values[:, problem.model.nonlinear]
+        problem, going, before = problem.members(moving), going[moving], weights[moving]
+        searched = values[going][:, problem.model.nonlinear]
+        steps = 2 + searched.shape[1] // 2
         point, _ = descend(
-            _reweighted(problem, weights),
-            searched,
-            1e-20,
-            2 + len(searched.T) // 2,
-            damping=1e3 * NEAR_DAMPING,
+            _reweighted(problem, before), searched, 1e-20, steps, damping=1e3 * NEAR_DAMPING
         )
-        values = point.joined(problem)
+        values[going] = point.joined(problem)
     return values
 
 
@@ -105,6 +104,24 @@ def deviation(problem: Problem, values: Array) -> Array:
     correction = 1 + size / problem.rows * curvature.var(axis=1) / mean**2
     spread = np.sum((residual * loss.weight(squares)) ** 2, axis=1) / (problem.rows - size)
     return np.asarray(correction * np.sqrt(spread) / np.abs(mean))
+
+
+def despiked(problem: Problem) -> Problem:
+    """The problem with little weight on the rows that stand out from their neighbours."""
+    padded = np.pad(np.atleast_2d(problem.response), [(0, 0), (_NEIGHBOURS // 2,) * 2], "reflect")
+    windows = np.lib.stride_tricks.sliding_window_view(padded, _NEIGHBOURS, axis=1)
+    spikes = (problem.response - np.sort(windows)[..., _NEIGHBOURS // 2]) * problem.inputs[-1]
+    return _reweighted(problem, 1 / (1 + (spikes / _scale(problem, spikes) / 2) ** 4))
+
+
+def is_better(problem: Problem, values: Array, others: Array) -> Array:
+    """Whether each estimate has a lower loss than the other, at the smaller of their scales."""
+    both = [residuals(problem, each) for each in (values, others)]
+    scale = np.minimum(*(_scale(problem, each) for each in both))
+    ours, theirs = (
+        _LOSSES[problem.noise.loss].value((each / scale) ** 2).sum(axis=1) for each in both
+    )
+    return np.asarray(ours < theirs * (1 - 1e-7))
 
 
 def begin(problem: Problem) -> Stage[Problem]:
@@ -122,12 +139,7 @@ class Seeking(Sequel[Problem]):
 
     def view(self, problem: Problem) -> Problem:
         if self.found and "despiked" not in problem.derived:
-            from scipy.ndimage import median_filter  # Slow to import.
-
-            smooth = median_filter(problem.response, _NEIGHBOURS, mode="mirror")
-            spikes = ((problem.response - smooth) * problem.inputs[-1])[None]
-            weights = 1 / (1 + (spikes / _scale(problem, spikes) / 2) ** 4)
-            problem.derived["despiked"] = _reweighted(problem, weights)
+            problem.derived["despiked"] = despiked(problem)
         return problem.derived["despiked"] if self.found else problem
 
     def after(self, problem: Problem, result: Solution) -> Step:
@@ -149,11 +161,5 @@ class Reweigh(UnitStage[Problem]):
         return np.asarray(reweigh(problem, self.found[unit].values[None])[0])
 
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
-        residual = residuals(problem, np.array(outputs))
-        losses = (
-            _LOSSES[problem.noise.loss]
-            .value((residual / _scale(problem, residual).min()) ** 2)
-            .sum(axis=1)
-        )
-        best = int(losses[1] < losses[0] * (1 - 1e-7))
+        best = int(is_better(problem, outputs[1][None], outputs[0][None])[0])
         return Step(Solution(outputs[best], self.found[best].confirmed, []))

@@ -37,6 +37,7 @@ class Separately(Sequel[Groups]):
     """Separate fits suggest the shared values: their median, and those of some groups."""
 
     shared: Array
+    is_quiet = True
 
     def after(self, problem: Groups, result: Inference) -> Step:
         found = result.values[np.isfinite(result.rss)][:, self.shared]

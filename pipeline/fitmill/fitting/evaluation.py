@@ -1,95 +1,126 @@
-"""A fitted formula or function, on new rows."""
+"""Fitted formulas or functions on new rows, with their bands."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from fitmill.arrays import Array
 from fitmill.errors import InputError
 from fitmill.es.function import FunctionModel
+from fitmill.es.intervals import critical_value
 from fitmill.fitting.functions import bind_arguments, registered
 from fitmill.formula.algebra import derivative
 from fitmill.formula.binding import bind_columns, bind_names
-from fitmill.formula.nodes import Node, number, parameter, replace
+from fitmill.formula.nodes import Node, number, parameter
 from fitmill.formula.parser import parse_expression
 from fitmill.formula.printer import to_text
 from fitmill.rows import numbers, predicted
 from fitmill.tables.table import Table
 
 
-@dataclass(frozen=True)
-class Curve:
-    expression: str
-    model: str | None
-    function: Callable[..., object] | None
-    estimates: Mapping[str, float]
-    origins: Mapping[str, str]
-
-    def text(self) -> str:
-        if self.model is None:
-            return to_text(self._fitted(self._node()))
-        arguments = self.expression.removesuffix(")").rpartition("(")[2].split(", ")
-        spelt = (
-            f"{name}={self.estimates[name]!r}" if name in self.estimates else name
-            for name in arguments
-        )
-        return f"{self.model}({', '.join(spelt)})"
-
-    def values(self, table: Table) -> Array:
-        if self.model is None:
-            return predicted(self._fitted(self._node()), table, self.origins)
-        model, inputs, complete = self._called_on(table, list(self.estimates))
-        values = np.full(table.rows, np.nan)
-        values[complete] = model.call(np.array(list(self.estimates.values())), inputs)
-        return values
-
-    def slopes(self, table: Table, names: Sequence[str]) -> Array:
-        """The derivative by each of these parameters, as columns."""
-        if self.model is None:
-            nodes = (self._fitted(derivative(self._node(), parameter(name))) for name in names)
-            slopes = np.column_stack([predicted(each, table, self.origins) for each in nodes])
-        else:
-            model, inputs, complete = self._called_on(table, list(self.estimates))
-            every = model.jacobian(
-                np.array([list(self.estimates.values())]), [*inputs, 0 * inputs[0]]
+def equation_text(expression: str, model: str | None, estimates: Mapping[str, float]) -> str:
+    """The right side, with the estimates in place."""
+    if model is None:
+        return to_text(
+            bind_names(
+                parse_expression(expression),
+                {name: number(value) for name, value in estimates.items()},
             )
-            slopes = np.zeros((table.rows, len(names)))
-            slopes[complete] = np.vstack([every[model.names.index(name)] for name in names]).T
-        return np.where(np.isfinite(slopes), slopes, 0)
+        )
+    arguments = expression.removesuffix(")").rpartition("(")[2].split(", ")
+    spelt = (f"{name}={estimates[name]!r}" if name in estimates else name for name in arguments)
+    return f"{model}({', '.join(spelt)})"
 
-    def noise(self, table: Table, sigma: str | None, weights: str | None) -> Array:
+
+@dataclass(frozen=True)
+class Curves:
+    """Some fits of one model, and the rows of a table that each applies to."""
+
+    expression: str
+    function: Callable[..., object] | str | None  # Or its registered name; None for a formula.
+    origins: Mapping[str, str]
+    fits: Sequence[Mapping[str, Any]]  # Each with the figures of a `Fit`.
+    table: Table
+    members: Array  # Each row's position in `fits`, or -1 if it has none.
+
+    def values(self) -> Array:
+        return np.asarray(self._evaluated([None])[0])
+
+    def reaches(self, sigma: str | None, weights: str | None, is_robust: bool) -> dict[str, Array]:
+        """Half the width of each 95% band."""
+        free = [name for name, each in self.fits[0]["parameters"].items() if not each["fixed"]]
+        slopes = np.nan_to_num(self._evaluated(free), posinf=0, neginf=0)
+        unknown = np.full((len(free),) * 2, np.nan)
+        roots = np.array([each["covariance_root"] or unknown for each in self.fits])
+        spread = (
+            sum(
+                slope * self._by_row(entries) for slope, entries in zip(slopes, column, strict=True)
+            )
+            for column in roots.T
+        )
+        curve = np.sqrt(sum(np.square(each) for each in spread))
+        deviations = np.array([1 if sigma else each["residual_sd"] for each in self.fits], float)
+        reading = self._noise(sigma, weights) * self._by_row(deviations)
+        multiple = self._by_row(
+            critical_value(
+                np.array([each["dof"] for each in self.fits]), bool(sigma) and not is_robust
+            )
+        )
+        return {"confidence": multiple * curve, "prediction": multiple * np.hypot(curve, reading)}
+
+    def _by_row(self, by_fit: Array) -> Array:
+        if len(by_fit) == 1 and self.members.min(initial=0) == 0:
+            return np.broadcast_to(by_fit, self.table.rows)
+        return np.asarray(np.append(by_fit, np.nan)[self.members])
+
+    def _evaluated(self, names: Sequence[str | None]) -> Array:
+        """The derivative by each named parameter, or for None the value itself."""
+        every = list(self.fits[0]["parameters"])
+        estimates = np.array(
+            [[each["value"] for each in fit["parameters"].values()] for fit in self.fits]
+        )
+        if self.function is not None:
+            return self._called(names, every, estimates)
+        model = bind_names(
+            parse_expression(self.expression), {name: parameter(name) for name in every}
+        )
+        known: dict[Node, Array] = {
+            parameter(name): self._by_row(each)
+            for name, each in zip(every, estimates.T, strict=True)
+        }
+        nodes = (model if name is None else derivative(model, parameter(name)) for name in names)
+        return np.array([predicted(each, self.table, self.origins, known) for each in nodes])
+
+    def _called(self, names: Sequence[str | None], every: list[str], estimates: Array) -> Array:
+        function = registered(self.function) if isinstance(self.function, str) else self.function
+        assert function
+        arguments = bind_arguments(function, self.table.header, every)
+        if missing := [name for name in arguments.parameters if name not in every]:
+            raise InputError(f"There is no column '{missing[0]}', which the model needs.")
+        columns = [
+            numbers(self.table, name, self.origins.get(name)) for name in arguments.columns.values()
+        ]
+        model, members = (
+            FunctionModel(function, arguments.columns, every, False),
+            np.where(np.isfinite(columns).all(axis=0), self.members, -1),
+        )
+        found = np.full((len(names), self.table.rows), np.nan)
+        for member in np.unique(members[members >= 0]):
+            inputs = [each[members == member] for each in columns]
+            if names == [None]:
+                found[0, members == member] = model.call(estimates[member], inputs)
+            else:
+                slopes = model.jacobian(estimates[[member]], [*inputs, 0 * inputs[0]])
+                found[:, members == member] = [slopes[every.index(str(name))][0] for name in names]
+        return found
+
+    def _noise(self, sigma: str | None, weights: str | None) -> Array:
         """Each row's deviation, or its relative one. NaN if the table lacks the columns for it."""
         try:
-            scale = bind_columns(sigma or weights or "1", table.header, "in the weights")
+            scale = bind_columns(sigma or weights or "1", self.table.header, "in the weights")
         except InputError:
-            return np.full(table.rows, np.nan)
+            return np.full(self.table.rows, np.nan)
         with np.errstate(all="ignore"):
-            return predicted(scale, table, self.origins) ** (1 if sigma else -0.5)
-
-    def _node(self) -> Node:
-        return bind_names(
-            parse_expression(self.expression), {name: parameter(name) for name in self.estimates}
-        )
-
-    def _fitted(self, node: Node) -> Node:
-        return replace(
-            node, {parameter(name): number(value) for name, value in self.estimates.items()}
-        )
-
-    def _called_on(
-        self, table: Table, names: list[str]
-    ) -> tuple[FunctionModel, list[Array], Array]:
-        function = self.function or registered(str(self.model))
-        arguments = bind_arguments(function, table.header, names)
-        if missing := [name for name in arguments.parameters if name not in names]:
-            raise InputError(f"There is no column '{missing[0]}', which the model needs.")
-        inputs = [
-            numbers(table, name, self.origins.get(name)) for name in arguments.columns.values()
-        ]
-        complete = np.asarray(np.isfinite(inputs).all(axis=0))
-        return (
-            FunctionModel(function, arguments.columns, names, False),
-            [each[complete] for each in inputs],
-            complete,
-        )
+            return predicted(scale, self.table, self.origins) ** (1 if sigma else -0.5)

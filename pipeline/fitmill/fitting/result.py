@@ -1,6 +1,6 @@
 """The result of a fit."""
 
-from collections import defaultdict
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, overload
@@ -10,8 +10,7 @@ from pydantic import Field
 
 from fitmill.arrays import Array
 from fitmill.errors import InputError
-from fitmill.es.intervals import critical_value
-from fitmill.fitting.evaluation import Curve
+from fitmill.fitting.evaluation import Curves, equation_text
 from fitmill.fitting.keys import group_keys, label_of
 from fitmill.results import Record, Result
 from fitmill.rows import matched_by_name
@@ -68,6 +67,41 @@ class Fitted(Result):
     def score(self) -> float:
         return self.rss
 
+    @abstractmethod
+    def _fits_for(self, table: Table) -> tuple[list[dict[str, Any]], Array]:
+        """The figures of some fits, and the position of each row's among them."""
+
+    @overload
+    def predict(self, data: Any) -> Array: ...
+    @overload
+    def predict(self, data: Any, band: BandKind) -> Band: ...
+    def predict(self, data: Any, band: BandKind | None = None) -> Array | Band:
+        """The right side for each row of `data`, or NaN where it lacks an input or a fitted group.
+
+        `band` adds the 95% limits of the curve ("confidence") or of a new reading ("prediction").
+        """
+        if band not in (None, "confidence", "prediction"):
+            raise InputError(f"band must be 'confidence' or 'prediction', not {band!r}.")
+        curves = self._curves(as_table(data))
+        value = curves.values()
+        if band is None:
+            return value
+        reach = curves.reaches(self.sigma, self.weights, self.loss != "linear")[band]
+        return Band(value, value - reach, value + reach)
+
+    def predictions(self, table: Table) -> dict[str, Column]:
+        curves = self._curves(table)
+        columns = {"predicted": (value := curves.values())}
+        for band, reach in curves.reaches(self.sigma, self.weights, self.loss != "linear").items():
+            columns |= {f"{band}_lower": value - reach, f"{band}_upper": value + reach}
+        return {name: Column("number", each) for name, each in columns.items()}
+
+    def _curves(self, table: Table) -> Curves:
+        fits, members = self._fits_for(table)
+        return Curves(
+            self.expression, self.function or self.model, self.date_origins, fits, table, members
+        )
+
 
 class Fit(Fitted):
     equation: str  # The formula with the estimates in place, at full precision.
@@ -90,45 +124,10 @@ class Fit(Fitted):
             for name, each in self.parameters.items()
         ]
 
-    @overload
-    def predict(self, data: Any) -> Array: ...
-    @overload
-    def predict(self, data: Any, band: BandKind) -> Band: ...
-    def predict(self, data: Any, band: BandKind | None = None) -> Array | Band:
-        """The formula's right side for each row of `data`, or NaN where an input is missing.
-
-        `band` adds the 95% limits of the curve ("confidence") or of a new reading ("prediction").
-        """
-        if band not in (None, "confidence", "prediction"):
-            raise InputError(f"band must be 'confidence' or 'prediction', not {band!r}.")
-        table = as_table(data)
-        value = self._curve.values(table)
-        if band is None:
-            return value
-        reach = self._reaches(table)[band]
-        return Band(value, value - reach, value + reach)
-
-    def predictions(self, table: Table) -> dict[str, list[Any]]:
-        columns = {"predicted": (value := self.predict(table))}
-        for band, reach in self._reaches(table).items():
-            columns |= {f"{band}_lower": value - reach, f"{band}_upper": value + reach}
-        return {name: Column("number", each).cells() for name, each in columns.items()}
-
-    @property
-    def _curve(self) -> Curve:
-        values = {name: each.value for name, each in self.parameters.items()}
-        return Curve(self.expression, self.model, self.function, values, self.date_origins)
-
-    def _reaches(self, table: Table) -> dict[str, Array]:
-        curve = np.full(table.rows, np.nan)
-        if self.covariance_root is not None:
-            free = [name for name, each in self.parameters.items() if not each.fixed]
-            curve = np.hypot.reduce(self._curve.slopes(table, free) @ self.covariance_root, axis=1)
-        reading = self._curve.noise(table, self.sigma, self.weights) * (
-            1 if self.sigma else self.residual_sd or 0
-        )
-        multiple = critical_value(self.dof, self.sigma is not None and self.loss == "linear")
-        return {"confidence": multiple * curve, "prediction": multiple * np.hypot(curve, reading)}
+    def _fits_for(self, table: Table) -> tuple[list[dict[str, Any]], Array]:
+        return [
+            self.model_dump(include={"parameters", "covariance_root", "residual_sd", "dof"})
+        ], np.zeros(table.rows, int)
 
 
 class GroupFits(Fitted, Mapping[Any, Fit]):
@@ -179,31 +178,19 @@ class GroupFits(Fitted, Mapping[Any, Fit]):
             )
         return rows
 
-    def matched(self, table: Table) -> Iterator[tuple[str, Fit, Array]]:
-        """Each fitted group that a table has rows of: its label, its fit and those rows."""
+    def _fits_for(self, table: Table) -> tuple[list[dict[str, Any]], Array]:
+        fitted = {label: each for label, each in self.groups.items() if not each["error"]}
+        positions = {label: position for position, label in enumerate(fitted)}
         keys, codes = group_keys(matched_by_name(table, self.by), self.by, np.arange(table.rows))
-        order = np.argsort(codes, kind="stable")
-        for key, rows in zip(
-            keys, np.split(order, np.cumsum(np.bincount(codes))[:-1]), strict=False
-        ):
-            if (entry := self.groups.get(label := label_of(key))) and not entry["error"]:
-                yield label, self._fit(entry), rows
+        return list(fitted.values()), np.array(
+            [positions.get(label_of(key), -1) for key in keys], int
+        )[codes]
 
-    def predict(self, data: Any) -> Array:
-        """Each row's value by its own group's fit, or NaN if that group has none."""
-        values = np.full((table := as_table(data)).rows, np.nan)
-        for _, fit, rows in self.matched(table):
-            values[rows] = fit.predict(table.subset(rows))
-        return values
-
-    def predictions(self, table: Table) -> dict[str, list[Any]]:
-        columns = defaultdict(
-            lambda: np.full(table.rows, None), predicted=np.full(table.rows, None)
-        )
-        for _, fit, rows in self.matched(table):
-            for name, cells in fit.predictions(table.subset(rows)).items():
-                columns[name][rows] = cells
-        return {name: each.tolist() for name, each in columns.items()}
+    def matched(self, table: Table) -> Iterator[tuple[str, Fit, Array]]:
+        """Each fitted group's label and fit, and its rows in a table."""
+        entries, members = self._fits_for(table)
+        for position, entry in enumerate(entries):
+            yield label_of(entry["key"]), self._fit(entry), np.flatnonzero(members == position)
 
     def _fit(self, entry: dict[str, Any]) -> Fit:
         return build_fit({name: getattr(self, name) for name in Fitted.model_fields}, entry)
@@ -212,7 +199,7 @@ class GroupFits(Fitted, Mapping[Any, Fit]):
 def build_fit(common: dict[str, Any], entry: dict[str, Any]) -> Fit:
     """Complete a fit's figures with what follows from them."""
     values = {name: each["value"] for name, each in entry["parameters"].items()}
-    curve = Curve(common["expression"], common["model"], None, values, {})
+    right = equation_text(common["expression"], common["model"], values)
     free = [name for name, each in entry["parameters"].items() if not each["fixed"]]
     root = np.array(entry["covariance_root"] or np.zeros((len(free), 1)))
     known = [index for index, name in enumerate(free) if entry["parameters"][name]["stderr"]]
@@ -224,6 +211,6 @@ def build_fit(common: dict[str, Any], entry: dict[str, Any]) -> Fit:
     }
     return Fit(
         **common | entry,
-        equation=f"{common['response']} = {curve.text()}",
+        equation=f"{common['response']} = {right}",
         correlations=correlations,
     )

@@ -4,7 +4,7 @@ from typing import Any
 
 from fitmill.errors import InputError
 from fitmill.results import Record, Result
-from fitmill.tables.table import Table
+from fitmill.tables.table import Column, Table
 
 
 class Component(Record):
@@ -43,5 +43,5 @@ class Forecast(Result):
         rows = zip(self.times, self.values, self.lower, self.upper, strict=True)
         return [dict(zip(("time", "value", "lower", "upper"), row, strict=True)) for row in rows]
 
-    def predictions(self, table: Table) -> dict[str, list[Any]]:
+    def predictions(self, table: Table) -> dict[str, Column]:
         raise InputError("A forecast has no model for other rows. Forecast the new file instead.")

@@ -70,7 +70,7 @@ class Choose(Sequel[Problem]):
             growth = replace(growth, shortlist=read[read < len(problem.features)])
         picks = picks[: problem.settings.keep]
         layer = Layer(result.members[picks], result.coefficients[picks], -_BOUND, _BOUND)
-        return Step(ReadOut(growth, layer, result.evaluated, result.median))
+        return Step(ReadOut(growth, layer, result.evaluated))
 
 
 def _disjoint(pairs: Array, count: int) -> list[int]:
@@ -91,7 +91,6 @@ class ReadOut(UnitStage[Problem]):
     growth: Growth
     layer: Layer
     evaluated: int
-    median: float
 
     def plan(self, problem: Problem) -> Plan:
         return Plan(
@@ -126,9 +125,7 @@ class ReadOut(UnitStage[Problem]):
         growth = replace(
             self.growth, network=network + replace(self.layer, readout=readout), errors=errors
         )
-        progress = Progress(
-            min(errors) * problem.scale**2, self.median * problem.scale**2, self.evaluated
-        )
+        progress = Progress(min(errors) * problem.scale**2, np.nan, self.evaluated)
         stalled = min(errors) >= min(errors[:-_PATIENCE], default=np.inf) * (1 - _WORTHWHILE)
         if stalled or len(errors) == problem.settings.layers:
             depth = int(np.argmin(errors)) + 1

@@ -1,8 +1,6 @@
 """A whole GMDH search: a method, its review, and a second run if a random split may flatter."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from fitmill.gmdh import auto, multilayer, subsets
 from fitmill.gmdh.family import Findings
@@ -41,12 +39,10 @@ class OnLastRows(Sequel[Problem]):
     """The same search with the last rows held out. Only its R² is kept."""
 
     verdict: Verdict
+    is_quiet = True
 
     def view(self, problem: Problem) -> Problem:
         return problem.on_last_rows
-
-    def advance(self, problem: Problem, outputs: Sequence[Any]) -> Step:
-        return Step(super().advance(problem, outputs).outcome)
 
     def after(self, problem: Problem, result: Verdict) -> Step:
         return Step(replace(self.verdict, r2_last_rows=float(result.r2[result.findings.chosen])))

@@ -90,7 +90,8 @@ def progress(title: str, x_label: str, y_label: str, history: list[dict[str, Any
             np.array([row[key] for row in history], float) for key in ("step", "best", "median")
         )
         marker = "o" if len(steps) < 40 else ""
-        axes.plot(steps, median, color=GREY, linewidth=1, label="median")
+        if np.isfinite(median).any():
+            axes.plot(steps, median, color=GREY, linewidth=1, label="median")
         axes.plot(steps, best, color=BLUE, marker=marker, markersize=3, label="best")
         if np.nanmin(best, initial=np.inf) > 0 and np.nanmax([*median, *best, 0]) > 20 * np.nanmin(
             best, initial=np.inf

@@ -1,12 +1,11 @@
 """A run's contents as text for other programs."""
 
-import io
 import json
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from fitmill.errors import InputError
-from fitmill.report.spreadsheet import as_columns, as_records, joined, write_csv
+from fitmill.report.spreadsheet import as_columns, as_records, csv_text, joined
 
 if TYPE_CHECKING:
     from fitmill.client import Client
@@ -41,5 +40,4 @@ def exported(client: "Client", run: str, content: Content, form: Format, pick: i
         columns = as_columns(result.table())
     if form == "json":
         return json_text(as_records(columns)) + "\n"
-    write_csv(stream := io.StringIO(), columns)
-    return stream.getvalue()
+    return csv_text(columns)

@@ -1,44 +1,64 @@
 """Tables for spreadsheets, in which users' text stays text."""
 
-import csv
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, TextIO
+from typing import Any
+
+import numpy as np
 
 from fitmill.errors import InputError
 from fitmill.report.plain import inert
-from fitmill.tables.table import Table
+from fitmill.tables.table import DAY, Column, Table
 
-Columns = dict[str, list[Any]]
+Columns = Mapping[str, Column | list[Any]]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def joined(table: Table, added: Mapping[str, list[Any]]) -> Columns:
+def joined(table: Table, added: Columns) -> Columns:
     """A table's own columns, then the added ones, each under a heading of its own."""
-    own: Columns = {}
+    own: dict[str, Column] = {}
     for position, name in enumerate(table.header):
         while name in own or name in added:
             name += "_input"
         with suppress(InputError):  # Only a column that nothing used can still be unreadable.
-            cells = table.at(position).cells()
-            if name or any(cell is not None for cell in cells):
-                own[name] = cells
-    return own | dict(added)
+            column = table.at(position)
+            if not (column.kind == "date" and column.complaint) and (
+                name or not np.isnan(column.values).all()
+            ):
+                own[name] = column
+    return {**own, **added}
 
 
-def write_csv(stream: TextIO, columns: Columns) -> None:
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(map(_cell, columns))
-    writer.writerows(zip(*(map(_cell, each) for each in columns.values()), strict=True))
+def csv_text(columns: Columns) -> str:
+    import polars as pl  # Slow to import, but ten times faster than the csv module.
+
+    def series(column: Column | list[Any]) -> pl.Series:
+        if isinstance(column, list):
+            return pl.Series(
+                [_guarded(each) if isinstance(each, str) else each for each in column], strict=False
+            )
+        values = pl.Series(
+            np.where(np.isfinite(column.values), column.values, np.nan), nan_to_null=True
+        )
+        if column.kind == "text":
+            return pl.Series(list(map(_guarded, column.labels)), dtype=pl.String).gather(
+                values.cast(int)
+            )
+        if column.kind == "date":
+            form = "%Y-%m-%dT%H:%M:%S%.f" if np.nansum(column.values % DAY) else "%Y-%m-%d"
+            return (values * 1e6).round().cast(int).cast(pl.Datetime("us")).dt.to_string(form)
+        is_whole = not np.nansum(column.values % 1) and not (np.abs(column.values) > 1e15).any()
+        return values.cast(int) if is_whole else values
+
+    with np.errstate(invalid="ignore"):
+        return pl.DataFrame(
+            {str(_guarded(name) or " "): series(each) for name, each in columns.items()}
+        ).write_csv()
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
-    if isinstance(value, str):
-        return "'" * value.lstrip().startswith(_FORMULA_STARTS) + inert(value)
-    return value
+def _guarded(text: str) -> str | None:
+    return "'" * text.lstrip().startswith(_FORMULA_STARTS) + inert(text) or None
 
 
 def as_columns(rows: list[dict[str, Any]]) -> Columns:
@@ -47,4 +67,5 @@ def as_columns(rows: list[dict[str, Any]]) -> Columns:
 
 
 def as_records(columns: Columns) -> list[dict[str, Any]]:
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    cells = (each if isinstance(each, list) else each.cells() for each in columns.values())
+    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]

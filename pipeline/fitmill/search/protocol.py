@@ -7,7 +7,7 @@ are in the `problem`, which each process builds for itself from the job and its 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -78,6 +78,7 @@ class Sequel(Stage[Problem]):
     """Runs another search to its end, then decides what follows."""
 
     inner: Stage[Problem]
+    is_quiet: ClassVar[bool] = False  # Whether the inner search stays out of the history.
 
     @abstractmethod
     def after(self, problem: Problem, result: Any) -> Step:
@@ -95,6 +96,7 @@ class Sequel(Stage[Problem]):
 
     def advance(self, problem: Problem, outputs: Sequence[Any]) -> Step:
         step = self.inner.advance(self.view(problem), outputs)
+        step = Step(step.outcome) if self.is_quiet else step
         if isinstance(step.outcome, Stage):
             return Step(replace(self, inner=step.outcome), step.progress)
         following = self.after(problem, step.outcome)
