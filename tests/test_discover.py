@@ -114,6 +114,15 @@ def test_awkward_shapes(method, rows, inputs):
     assert "possible_leak" in codes(model)
 
 
+def test_noise_gets_a_constant_and_a_flag_gets_a_line():
+    data = uniform_inputs(100, 2) | {"y": noise(100)}
+    assert fitmill.discover(data, "y").inputs == []
+    model = fitmill.discover(
+        {"flag": data["x1"] > 0.5, "y": 2 * (data["x1"] > 0.5) + noise(100, 0.1)}, "y"
+    )
+    assert (model.inputs, model.models[model.chosen].form) == (["flag"], "polynomial")
+
+
 def test_a_counter_is_kept_if_it_is_all_there_is():
     assert fitmill.discover({"n": range(50), "y": np.arange(50) ** 2.0}, "y").predict(
         {"n": [70]}

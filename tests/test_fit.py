@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -161,3 +163,18 @@ def test_a_candidate_that_overflows_just_loses(method):
 def test_refusals(formula, options, complaint):
     with pytest.raises(InputError, match=complaint):
         fitmill.fit(decay(), formula, **options)
+
+
+def test_an_optimum_beyond_the_range_of_doubles_is_flagged_and_still_strict_json():
+    fit = fitmill.fit(decay() | {"x": decay()["x"] + 2000}, DECAY)
+    assert "subtract its offset" in fit.warnings[0].message
+    assert json.loads(json.dumps(fit.to_json(), allow_nan=False)) == fit.to_json()
+
+
+def test_a_response_whose_square_is_out_of_range_is_refused():
+    with pytest.raises(InputError, match="Rescale"):
+        fitmill.fit(decay() | {"y": decay()["y"] * 1e-170}, DECAY)
+
+
+def test_a_parameter_that_cancels_out_is_flagged():
+    assert codes(fitmill.fit(decay(), "y = a*x + 0*exp(b)")) == ["not_identifiable"]

@@ -86,3 +86,8 @@ def test_the_command_line(cli, tmp_path):
     assert run["result"]["times"] == [60, 61]
     assert "seasonal naive" in cli("runs", "show", run["id"]).out
     assert cli("predict", run["id"], data).status == 2
+
+
+def test_growth_beyond_the_range_of_doubles_is_refused():
+    with pytest.raises(InputError, match="Shorten --horizon"):
+        fitmill.forecast({"y": np.exp(np.arange(40.0))}, "y", 900)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fitmill.arrays import Array, Rows
+from fitmill.es.model import Evaluable
 from fitmill.es.problem import Box, Problem
 from fitmill.es.projection import Projection, as_columns, project
 from fitmill.search.codec import portable
@@ -75,14 +76,20 @@ def finite(slope: Array) -> Array:
     return slope if np.isfinite(slope.sum()) else np.where(np.isfinite(slope), slope, 0)
 
 
+def _columns(problem: Problem, program: Evaluable, values: Array) -> list[Array]:
+    columns = as_columns(program(values, problem.inputs), problem.rows)
+    if max(map(len, columns)) < len(values):  # The searched parameters cancel out.
+        return [np.repeat(each, len(values), axis=0) for each in columns]
+    return columns
+
+
 def point_at(problem: Problem, values: Array) -> Point:
-    outputs = problem.model.terms_and_slopes(values, problem.inputs)
-    return linearise(problem, values, as_columns(outputs, problem.rows))
+    return linearise(problem, values, _columns(problem, problem.model.terms_and_slopes, values))
 
 
 def projected(problem: Problem, values: Array) -> Projection:
     """The best linear parameters for each candidate's searched ones."""
-    *basis, target = as_columns(problem.model.terms(values, problem.inputs), problem.rows)
+    *basis, target = _columns(problem, problem.model.terms, values)
     return project(basis, target, problem.linear_box)
 
 

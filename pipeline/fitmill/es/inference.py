@@ -46,7 +46,7 @@ class Inference(Rows):
     @property
     def errors(self) -> Array:
         errors = np.hypot.reduce(self.root, axis=2) * self.deviation[:, None]
-        return np.where(self.determined, errors, np.nan)
+        return np.where(self.determined & np.isfinite(errors), errors, np.nan)
 
 
 def infer(problem: Problem, estimates: Estimates, confirmed: Array) -> Inference:

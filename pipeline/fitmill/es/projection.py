@@ -12,7 +12,9 @@ import numpy as np
 from fitmill.arrays import Array
 from fitmill.es.problem import Box
 
-_DEPENDENT = 1e-13  # A column that keeps less of its length than this is rounding error.
+# A column that keeps less of its length than this is rounding error. Extended precision sees finer,
+# but its answer must still hold in doubles.
+_DEPENDENT = 1e-13
 
 
 def as_columns(outputs: Sequence[Any], rows: int) -> list[Array]:
@@ -53,7 +55,7 @@ class Basis:
         kept = length(rest)
         if index:
             whole = np.abs(self.triangle[: len(kept), :index, index]).max(axis=1)
-            kept[kept < _DEPENDENT * whole] = 0
+            kept[kept < (_DEPENDENT if kept.itemsize == 8 else _DEPENDENT / 50) * whole] = 0
         self.triangle[:, index, index] = kept
         self.directions.append(rest * np.where(kept == 0, 0, 1 / kept)[:, None])
 

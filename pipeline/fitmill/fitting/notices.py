@@ -20,7 +20,7 @@ _AT_BOUND = (
 )
 _CONFOUNDED = (
     "The data can't tell apart {names}: other values fit equally well. Hold one with --fix, or "
-    "merge them into one parameter."
+    "merge them into one parameter. If a column is far from zero, subtract its offset."
 )
 _FLAT = (
     "A small change in {names} leaves the fit as it is, so there is no standard error. That is "
@@ -30,7 +30,7 @@ _NOT_CONVERGED = {
     "es": "The search ended where the RSS could still fall. Raise --generations, narrow the "
     "bounds, or use --method auto.",
     "auto": "The search ended where the RSS could still fall. A parameter may be drifting without "
-    "limit: bound it, or simplify the formula.",
+    "limit: bound it, or simplify the formula. If a column is far from zero, subtract its offset.",
 }
 _UNCONFIRMED = (
     "No independent restart found this optimum again, so a better one may exist. Try another "

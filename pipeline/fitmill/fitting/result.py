@@ -202,7 +202,11 @@ def build_fit(common: dict[str, Any], entry: dict[str, Any]) -> Fit:
     right = equation_text(common["expression"], common["model"], values)
     free = [name for name, each in entry["parameters"].items() if not each["fixed"]]
     root = np.array(entry["covariance_root"] or np.zeros((len(free), 1)))
-    known = [index for index, name in enumerate(free) if entry["parameters"][name]["stderr"]]
+    known = [
+        index
+        for index, name in enumerate(free)
+        if entry["parameters"][name]["stderr"] and root[index].any()
+    ]
     directions = root[known] / np.hypot.reduce(root[known], axis=1)[:, None]
     matrix = np.clip(directions @ directions.T, -1, 1).tolist()
     correlations = {

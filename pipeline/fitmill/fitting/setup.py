@@ -23,6 +23,8 @@ from fitmill.results import Notice
 from fitmill.rows import Selection, date_origins
 from fitmill.tables.table import Table
 
+_LARGEST_RESPONSE = 1e130
+
 
 class Setup:
     def __init__(self, job: FitJob, table: Table) -> None:
@@ -92,6 +94,12 @@ class Setup:
         selection.refuse(
             ~np.isfinite(inputs[-1]), f"The left side, {to_text(self.response)}, is undefined"
         )
+        with np.errstate(all="ignore"):
+            size = np.abs(inputs[-1] * roots).max(where=selection.kept, initial=0)
+        if size > _LARGEST_RESPONSE or 0 < size < 1 / _LARGEST_RESPONSE:
+            raise InputError(
+                f"The left side reaches {size:.3g}, whose square is out of range. Rescale it."
+            )
         return [*inputs, roots]
 
     def problem(self, inputs: list[Array], padded: bool = False) -> Problem:

@@ -107,6 +107,10 @@ class ForecastTask:
             self.notices.append(Notice(code="no_skill", message=message))
         used = np.argsort(-outcome.weights, kind="stable")[: np.count_nonzero(outcome.weights)]
         lower, upper = _interval(problem, outcome)
+        if not (is_finite := np.isfinite(lower + upper)).all():
+            raise InputError(
+                f"The forecast overflows after {is_finite.argmin()} steps. Shorten --horizon."
+            )
         return Forecast(
             target=self.target,
             time=self.time,

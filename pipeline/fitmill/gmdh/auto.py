@@ -52,6 +52,7 @@ class NetworksNext(Sequel[Problem]):
         # About the standard error of the difference of two similar models' errors.
         checked = sum(len(problem.split.folds[fold]) for fold in _checking_folds(problem))
         noise = (0.7 if len(result) == len(problem.split.folds) else 2) / math.sqrt(checked)
+        noise += 1.5 * len(result) / checked  # Each network stopped where its own fold liked best.
         if errors[-1] * (1 + noise) < polynomials.errors[-1]:
             chosen += len(errors)
         candidates = self.polynomial.candidates + sum(each.candidates for each in result)

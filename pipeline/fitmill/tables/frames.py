@@ -61,7 +61,8 @@ def from_series(
     if array.dtype.kind in "biuf":
         return Column("number", array.astype(float, copy=False))
     if array.dtype.kind == "M":
-        return Column("date", (array - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+        seconds = (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        return Column("number" if np.isnat(array).all() else "date", seconds)
     if array.dtype.kind == "m":
         return Column("number", array / np.timedelta64(1, "D"))
     try:
