@@ -21,6 +21,7 @@ SUITES = (
     "features",
 )
 
+# "faults" is long, so it runs only when named.
 for suite in sys.argv[1:] or SUITES:
     if suite not in (*SUITES, "faults"):
         sys.exit(f"There is no benchmark '{suite}'. Choose from: {', '.join(SUITES)}.")

@@ -1,4 +1,4 @@
-"""The long form of the fault test, on PostgreSQL. It takes about a quarter of an hour."""
+"""The long form of the fault test, on PostgreSQL. It takes about ten minutes."""
 
 import os
 import tempfile

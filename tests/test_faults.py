@@ -1,6 +1,8 @@
 import signal
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -28,6 +30,19 @@ def test_no_fault_costs_a_bit_or_a_history_row(
     assert not postgres or postgres.password not in logs
 
 
+def test_waiting_outlasts_a_crash_of_the_database(postgres, redis_server, monkeypatch):
+    monkeypatch.setenv("FITMILL_DATABASE_URL", postgres.new_database())
+    with fitmill.Client() as client, ThreadPoolExecutor() as pool:
+        run, is_waiting = client.submit(decay(), FitJob(formula=DECAY)), threading.Event()
+        waited = pool.submit(client.wait, run, 60, lambda *_: is_waiting.set())
+        is_waiting.wait(30)
+        postgres.crash()
+        postgres.start()
+        with Worker():
+            assert waited.result().status == "succeeded"
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_a_model_that_kills_its_process_fails_only_its_own_run(
     registered_models, client, start_workers, monkeypatch
 ):

@@ -11,7 +11,7 @@ from fitmill.errors import BrokerError, InputError, RunError
 from fitmill.kinds import load_result
 from fitmill.records import Run, RunFilter, Watcher
 from fitmill.store import queries
-from fitmill.store.database import Database
+from fitmill.store.database import Database, StoreError
 from fitmill.store.datasets import load_dataset
 from fitmill.store.liveness import INTERRUPTED, fail_interrupted, interrupted_runs, live_workers
 from fitmill.store.runs import ACTIVE
@@ -20,7 +20,7 @@ from fitmill.tables.table import Table
 if TYPE_CHECKING:
     from fitmill.drivers.broker import Broker
 
-_FIRST_POLL, _SLOWEST_POLL = 0.005, 0.1
+_FIRST_POLL, _SLOWEST_POLL, _LONGEST_OUTAGE = 0.005, 0.1, 60  # Seconds.
 
 
 class Archive:
@@ -57,7 +57,7 @@ class Archive:
     ) -> Run:
         """Return the run once it has ended, however it ended, or raise `TimeoutError`."""
         run_id, started, pause = self._find(run), time.monotonic(), _FIRST_POLL
-        while (state := queries.run_state(self._database, run_id))["status"] in ACTIVE:
+        while (state := self._state(run_id))["status"] in ACTIVE:
             if not state["on_queue"] and run_id in interrupted_runs(self._database):
                 break
             if timeout is not None and time.monotonic() - started >= timeout:
@@ -124,6 +124,17 @@ class Archive:
             "workers": self.workers(),
             **queries.backlog(self._database),
         }
+
+    def _state(self, run_id: str) -> dict[str, Any]:
+        """Outlasts a restart of the database, as the workers do."""
+        deadline = time.monotonic() + _LONGEST_OUTAGE
+        while True:
+            try:
+                return queries.run_state(self._database, run_id)
+            except StoreError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(_SLOWEST_POLL)
 
     def _corrections(self) -> dict[str, dict[str, str]]:
         """Fail the local runs whose process is gone or, if read-only, say what would change."""
