@@ -51,7 +51,7 @@ def ours(threads):
         FitJob(formula=FORMULA, method="es", bounds=bounds), as_table(gauss1_data(100_000))
     )
     with steady_numerics(), Evaluator(threads, Pace()) as evaluate:
-        stage = replace(task.begin(), population=Population(candidates(), candidates()))
+        stage = replace(task.begin().inner, population=Population(candidates(), candidates()))
 
         def generation():
             return np.concatenate(evaluate(stage, task.problem))

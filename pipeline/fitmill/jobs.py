@@ -131,9 +131,8 @@ class FitOptions(JobOptions):
 class FitJob(FitOptions, StrategyOptions):
     kind: Literal["fit"] = "fit"
     formula: str | None = None
-    function: Callable[..., object] | None = Field(
-        default=None, exclude=True
-    )  # Never stored or sent.
+    # Never stored or sent.
+    function: Callable[..., object] | None = Field(default=None, exclude=True)
     by: Names = []
     shared: Names = []
     bounds: dict[str, tuple[Limit, Limit]] = {}

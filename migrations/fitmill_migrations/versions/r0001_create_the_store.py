@@ -70,7 +70,9 @@ def upgrade() -> None:
     )
     op.create_index("runs_by_dataset", "runs", ["dataset", "created_at"])
     op.create_index("runs_by_name", "runs", ["name", "created_at"])
-    op.create_index("runs_by_status", "runs", ["status", "created_at"])
+    op.create_index(
+        "runs_by_status", "runs", ["status", "created_at", "kind", "score", "name", "source", "id"]
+    )
     op.create_index(
         "runs_listing",
         "runs",

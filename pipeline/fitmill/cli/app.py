@@ -40,8 +40,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     # Loading libraries makes many lasting objects, and collecting among them is a tenth of a small
-    # fit's time, as is tearing them down.
+    # fit's time, as is tearing them down. So the first collection is put off, and the last skipped.
+    usual = gc.get_threshold()
     gc.set_threshold(200_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(*usual))
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

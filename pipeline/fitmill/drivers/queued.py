@@ -1,7 +1,6 @@
 """What a worker process does with a task: evaluate a shard, or coordinate a round."""
 
 import logging
-from typing import Any
 
 from cachetools import LRUCache
 
@@ -17,22 +16,27 @@ from fitmill.store.database import StoreError
 from fitmill.store.datasets import load_dataset
 from fitmill.store.runs import stop_run
 from fitmill.store.tasks import COORDINATOR, Claim, TaskId, Tasks
+from fitmill.tables.table import Table
 
 _SHORTEST_SHARED_ROUND = 0.2  # Seconds. A trip through the queue takes about a tenth of this.
 _SHORTEST_SHARD, _LONGEST_SHARD = 0.05, 2.0
-_CACHED_VALUES = 1 << 26  # 512 MiB of table cells.
-_MOST_CACHED = 32
+_CACHED_CELLS = 1 << 26  # 512 MiB.
 
 log = logging.getLogger("fitmill")
+
+
+def _share_of_cache(table: Table) -> int:
+    """At most 32 fit, and always two however large, since runs take turns."""
+    return min(max(table.rows * len(table.header), _CACHED_CELLS // 32), _CACHED_CELLS * 2 // 5)
 
 
 class Executor:
     def __init__(self, tasks: Tasks) -> None:
         self.tasks = tasks
         self._holder = Holder(tasks)
-        self._cache: LRUCache[str, tuple[Any, int]] = LRUCache(
-            _CACHED_VALUES,
-            lambda entry: min(max(entry[1], _CACHED_VALUES // _MOST_CACHED), _CACHED_VALUES),
+        self._tables: LRUCache[str, Table] = LRUCache(_CACHED_CELLS, _share_of_cache)
+        self._prepared: LRUCache[str, tuple[Task, Table]] = LRUCache(
+            _CACHED_CELLS, lambda entry: _share_of_cache(entry[1])
         )
 
     def execute(self, task_id: TaskId) -> list[TaskId]:
@@ -60,16 +64,12 @@ class Executor:
 
     def _task_for(self, claim: Claim) -> Task:
         """Runs share a cached data set, and a run's shards share its prepared task."""
-        if not (entry := self._cache.get(claim.id.run_id)):
-            table = (
-                self._cache.get(claim.dataset) or [load_dataset(self.tasks.database, claim.dataset)]
-            )[0]
-            task = prepare(load_job(claim.job), table)
-            size = table.rows * len(task.columns)
-            self._cache[claim.dataset] = (table, size)
-            entry = self._cache[claim.id.run_id] = (task, size)
-        prepared: Task = entry[0]
-        return prepared
+        if claim.id.run_id not in self._prepared:
+            if claim.dataset not in self._tables:
+                self._tables[claim.dataset] = load_dataset(self.tasks.database, claim.dataset)
+            table = self._tables[claim.dataset]
+            self._prepared[claim.id.run_id] = prepare(load_job(claim.job), table), table
+        return self._prepared[claim.id.run_id][0]
 
     def _evaluate(self, claim: Claim, task: Task) -> list[TaskId]:
         assert claim.state is not None

@@ -219,12 +219,9 @@ def _merged(problem: Problem, known: Optima, found: Optima) -> Optima:
         return Optima(values, rss, finds)
     totals, ends = np.add.reduceat(finds, firsts), [*firsts[1:], len(rss)]
     picks = firsts[:_MOST_OPTIMA]
-    if (
-        problem.model.anatomy.angles
-    ):  # On evenly spaced rows, aliases fit equally; keep the slowest.
-        turns = cycles(
-            problem, problem.model.joined(values, np.zeros((len(values), len(problem.model.basis))))
-        ).round(2)
+    if problem.model.anatomy.angles:  # Aliases may fit equally well; keep the slowest.
+        coefficients = np.zeros((len(values), len(problem.model.basis)))
+        turns = cycles(problem, problem.model.joined(values, coefficients)).round(2)
         picks = np.array(
             [first + turns[first:end].argmin() for first, end in zip(picks, ends, strict=False)]
         )

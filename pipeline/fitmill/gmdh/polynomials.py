@@ -61,16 +61,17 @@ class Basis:
             (index,): row for index, row in zip(self.features.tolist(), raw, strict=True)
         }
 
-        def product(term: Term) -> Array:
-            return known[term] if term in known else product(term[:-1]) * known[term[-1:]]
-
         values = np.empty((len(self.terms) + spare, raw.shape[1]))
         for row, term in zip(values, self.terms, strict=False):
             if len(term) > 1:
-                known[term] = np.multiply(product(term[:-1]), known[term[-1:]], out=row)
+                known[term] = np.multiply(_product(term[:-1], known), known[term[-1:]], out=row)
             else:
                 row[:] = known[term] if term else 1
         return values
+
+
+def _product(term: Term, known: dict[Term, Array]) -> Array:
+    return known[term] if term in known else _product(term[:-1], known) * known[term[-1:]]
 
 
 @portable

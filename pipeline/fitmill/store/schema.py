@@ -93,7 +93,7 @@ runs = Table(
         "runs_listing", "created_at", "status", "kind", "score", "name", "dataset", "source", "id"
     ),
     Index("runs_by_name", "name", "created_at"),
-    Index("runs_by_status", "status", "created_at"),
+    Index("runs_by_status", "status", "created_at", "kind", "score", "name", "source", "id"),
     Index("runs_by_dataset", "dataset", "created_at"),
 )
 

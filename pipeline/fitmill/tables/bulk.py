@@ -39,16 +39,14 @@ def read_bulk(
     origin: BinaryIO | str = stream if isinstance(stream, io.BytesIO) else stream.name
     if encoding not in ("utf-8", "utf-8-sig"):
         origin = io.BytesIO(codecs.decode(stream.read(), encoding, "replace").encode())
-    mark = layout.conventions.decimal or ("." if layout.conventions.trusts_points else None)
     body = [
         each
         for each in sample
         if each.line > layout.last_line and len(each.cells) == len(layout.header)
     ]
+    # Polars' own decimal commas would take 1.250 for 1.25, so such files are read as text.
     is_plain = [
-        mark is not None
-        and mark != delimiter
-        and all(_is_plain(each.cells[position], mark) for each in body[:20])
+        layout.conventions.has_points and all(_is_plain(each.cells[position]) for each in body[:20])
         for position in range(len(layout.header))
     ]
     # From the fastest way to read to the most forgiving.
@@ -66,7 +64,6 @@ def read_bulk(
             separator=delimiter,
             schema=schema,
             skip_lines=layout.last_line,
-            decimal_comma=mark == "," != delimiter,
             null_values=nulls,
             glob=False,
         )
@@ -75,9 +72,9 @@ def read_bulk(
     raise Irregular
 
 
-def _is_plain(cell: str, mark: str) -> bool:
+def _is_plain(cell: str) -> bool:
     return cell in ("", *_COMMON_MISSING) or (
-        not cell.strip("0123456789+-eE" + mark) and to_number(cell, mark) is not None
+        not cell.strip("0123456789+-eE.") and to_number(cell, ".") is not None
     )
 
 

@@ -38,9 +38,8 @@ def from_cells(
 ) -> Column:
     if conventions.has_points:
         with suppress(ValueError, TypeError):
-            if set(map(type, cells)) == {float} or "_" not in "".join(
-                cells
-            ):  # Python reads 1_2 as twelve.
+            # Python would read 1_2 as twelve.
+            if set(map(type, cells)) == {float} or "_" not in "".join(cells):
                 return Column("number", np.array(list(map(float, cells))))
     positions: dict[Any, int] = {}
     codes = np.array([positions.setdefault(cell, len(positions)) for cell in cells], int)

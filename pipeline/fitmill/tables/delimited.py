@@ -43,7 +43,10 @@ def read_text(stream: BinaryIO, size: int, source: str, options: ReadOptions) ->
 
     first_lines = list(islice(lines(), SAMPLE_RECORDS))
     if len(_CONTROLS.findall(head := "".join(first_lines))) > max(2, len(head) / 100):
-        raise _not_text(source)
+        raise InputError(
+            f"{source} is not text, a workbook or Parquet. If it is compressed, unpack it; if it "
+            "is text, name its --encoding."
+        )
     delimiter = max(_DELIMITERS, key=lambda each: _regularity(first_lines, each))
     sample = list(_records(first_lines, delimiter, source))
     layout = find_layout(sample, source, options, trusts_points=delimiter != ";")
@@ -71,13 +74,6 @@ def _encoding(stream: BinaryIO, given: str | None) -> str:
     return codecs.lookup(found["encoding"] or "latin-1").name
 
 
-def _not_text(source: str) -> InputError:
-    return InputError(
-        f"{source} is not text, a workbook or Parquet. If it is compressed, unpack it; if it is "
-        "text, name its --encoding."
-    )
-
-
 def _records(
     lines: Iterable[str], delimiter: str, source: str, is_whole: bool = False
 ) -> Iterator[Record]:
@@ -98,20 +94,17 @@ def _records(
         has_ended = True
 
     reader, start = csv.reader(watched(), delimiter=delimiter, skipinitialspace=True), 1
-    unclosed = (
-        "A quote that opens on line {} of "
-        + source.replace("{", "{{").replace("}", "}}")
-        + " is never closed."
-    )
+    is_unclosed = False
     try:
         for cells in reader:
-            if has_ended and is_whole:  # Only an open quote reads past the last line.
-                raise InputError(unclosed.format(start))
+            if is_unclosed := has_ended:  # Only an open quote reads past the last line.
+                break
             yield Record(cells, reader.line_num)
             start = reader.line_num + 1
-    except csv.Error:
-        if is_whole:
-            raise InputError(unclosed.format(start)) from None
+    except csv.Error:  # Or past the limit of a cell's size.
+        is_unclosed = True
+    if is_unclosed and is_whole:
+        raise InputError(f"A quote that opens on line {start} of {source} is never closed.")
 
 
 def _regularity(lines: list[str], delimiter: str) -> float:

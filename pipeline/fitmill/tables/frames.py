@@ -80,6 +80,8 @@ def _from_polars_text(
         (each for shape, each in _ISO_FORMS.items() if re.fullmatch(shape, first)), None
     ):
         converted = texts.str.to_datetime(layout, time_unit="us", strict=False)
+    elif conventions.decimal == "," and not texts.str.contains(".", literal=True).any():
+        converted = texts.str.replace(",", ".", literal=True).cast(float, strict=False)
     else:
         converted = texts.cast(float, strict=False) if conventions.has_points else None
     if converted is not None and converted.null_count() < len(texts):
