@@ -112,20 +112,24 @@ class Program:
         )
         scalars = self._for_candidates(population)
         table = np.stack([np.broadcast_to(each, (len(population), 1)) for each in scalars.values()])
-        current = np.empty((len(table), size, 1))
+        # A lone candidate drops its axis: NumPy then starts each call sooner, and frees other
+        # threads during the sum as well.
+        shape, square_sum = ((size, 1), np.vecdot) if size > 1 else ((), np.dot)
+        table, current = table.reshape(len(table), -1, *shape), np.empty((len(table), *shape))
+        views = {node: current[index, ...] for index, node in enumerate(scalars)}
         width = -(-rows // -(-rows // BLOCK))
-        buffers = np.empty((self._buffer_count, size, width))
+        buffers = np.empty((self._buffer_count, *shape[:1], width))
         totals = np.zeros((len(groups), size))
         for start in range(0, rows, width):
             block = [each[start : start + width] for each in inputs]
-            values = dict(zip(scalars, current, strict=True)) | self._for_rows(block)
-            calls = self._calls(values, buffers[:, :, : len(block[0])])
+            values = views | self._for_rows(block)
+            calls = self._calls(values, buffers[..., : len(block[0])])
             output = values[self._outputs[0]]
             for total, group in zip(totals, groups, strict=True):
-                current[...] = table[:, group * size : (group + 1) * size]
+                current[...] = table[:, group]
                 for function, args in calls:
                     function(*args)
-                total += np.vecdot(output, output)
+                total += square_sum(output, output)
         return totals
 
     def _for_candidates(self, population: Array) -> dict[Node, Any]:
