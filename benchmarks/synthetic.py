@@ -1,4 +1,4 @@
-"""Seeded curves of many kinds, with random truths, on which the search was not designed."""
+"""Seeded curves of many kinds, with random truths."""
 
 from functools import partial
 

@@ -57,7 +57,7 @@ def forecast(
     )
 
 
-def _run(kind: type[Job], data: Any, threads: int | None, **options: Any) -> Result:
+def _run(kind: type[Job], data: Any, threads: int | None, /, **options: Any) -> Result:
     reading = {name: options.pop(name) for name in ReadOptions.model_fields if name in options}
     job = kind(**options)
     table = read(data, **reading) if isinstance(data, str | os.PathLike) else as_table(data)
