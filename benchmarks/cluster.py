@@ -135,6 +135,7 @@ def run():
     )
     scaling("combi on 10,000 x 24", friedman(10_000, 24), DiscoverJob(target="y", method="combi"))
     scaling("mia on 4,000 x 7,000", friedman(4_000, 7_000), DiscoverJob(target="y", method="mia"))
+    scaling("ria on 60,000 x 1,200", friedman(60_000, 1_200), DiscoverJob(target="y", method="ria"))
     time, evaluations, _ = sleeping(0.1, 210, 40)
     report(
         "32 processes, 100 ms an evaluation: efficiency",
