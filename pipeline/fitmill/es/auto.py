@@ -18,7 +18,14 @@ from fitmill.es.oddities import ODDITY, implausibility
 from fitmill.es.operators import ranked
 from fitmill.es.polish import Polish
 from fitmill.es.problem import Problem
-from fitmill.es.sampling import BIN_ROWS, SAMPLE_ROWS, focused_sample, spread_sample
+from fitmill.es.sampling import (
+    BIN_ROWS,
+    SAMPLE_ROWS,
+    focused_sample,
+    is_sampled,
+    sampled,
+    spread_sample,
+)
 from fitmill.es.spectrum import strongest_tones
 from fitmill.formula.program import evaluate
 from fitmill.search.codec import portable
@@ -37,13 +44,9 @@ def begin(problem: Problem) -> Stage[Problem]:
         return SolveLinear()
     if not problem.model.searched:
         return Polishing(Polish(np.empty((1, 0))), True, None)
-    if _is_sampled(problem) and problem.model.anatomy.carriers:
+    if is_sampled(problem) and problem.model.anatomy.carriers:
         return Survey(None)
     return _exploring(problem, spread_sample(problem, generator(problem.seed)), [], None)
-
-
-def _is_sampled(problem: Problem) -> bool:
-    return problem.rows > SAMPLE_ROWS and not problem.model.is_opaque
 
 
 def noise_ceiling(problem: Problem, rss: float, rows: int) -> float:
@@ -103,7 +106,7 @@ class Exploring(Sequel[Problem]):
     incumbent: Incumbent | None
 
     def after(self, problem: Problem, result: Optima) -> Step:
-        rows = SAMPLE_ROWS // 3 if _is_sampled(problem) else problem.rows  # A sample is less sure.
+        rows = SAMPLE_ROWS // 3 if is_sampled(problem) else problem.rows  # A sample is less sure.
         near = result.rss <= noise_ceiling(problem, float(result.rss[0]), rows)
         contenders = result.values[near][: 2 if problem.rows > UNIT_ROWS else _MOST_CONTENDERS]
         return Step(
@@ -133,7 +136,7 @@ class Polishing(Sequel[Problem]):
         best, *rivals = _contenders(problem, result)
         solution = Solution(best[0], self.confirmed, [] if problem.model.anatomy.jumps else rivals)
         incumbent = Incumbent(solution, best[1], incumbent.attempts + 1 if incumbent else 1)
-        if _is_sampled(problem) and problem.model.searched and incumbent.attempts < _MOST_ATTEMPTS:
+        if is_sampled(problem) and problem.model.searched and incumbent.attempts < _MOST_ATTEMPTS:
             return Step(Survey(incumbent))
         return Step(_finishing(problem, solution))
 
@@ -212,8 +215,7 @@ def _finishing(problem: Problem, solution: Solution) -> Any:
 
 
 def _reformed(problem: Problem, solution: Solution, values: Array) -> Any:
-    rows = spread_sample(problem, generator(problem.seed))
-    sample, nonlinear = problem if rows is None else problem.subset(rows), problem.model.nonlinear
+    sample, nonlinear = sampled(problem), problem.model.nonlinear
     every = np.array([values, *(each for each, _ in solution.rivals)])[:, nonlinear]
     searched = np.vstack([canonical(sample, each[None]) for each in every])
     is_unfinished = problem.rows > UNIT_ROWS and bool(problem.model.searched)

@@ -10,7 +10,7 @@ from fitmill.es.descent import projected
 from fitmill.es.draws import draw, first_residual
 from fitmill.es.operators import ranked
 from fitmill.es.problem import Problem
-from fitmill.es.sampling import spread_sample
+from fitmill.es.sampling import sampled
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage, generator
 
@@ -30,8 +30,7 @@ class DeriveBox(UnitStage[Problem]):
         )
 
     def evaluate_unit(self, problem: Problem, unit: int) -> tuple[Array, Array]:
-        model, rows = problem.model, spread_sample(problem, generator(problem.seed))
-        sample, values = problem if rows is None else problem.subset(rows), np.empty((1, 0))
+        model, sample, values = problem.model, sampled(problem), np.empty((1, 0))
         if model.searched:
             count = _OPAQUE_DRAWS if model.is_opaque else _DRAWS
             values = draw(sample, generator(problem.seed, 0, unit), count, first_residual(sample))

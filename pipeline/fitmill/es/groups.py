@@ -15,7 +15,7 @@ from fitmill.errors import InputError
 from fitmill.es import robust
 from fitmill.es.assess import Assess, Solution
 from fitmill.es.canonical import canonical
-from fitmill.es.descent import descend, projected
+from fitmill.es.descent import NEAR_DAMPING, descend, projected
 from fitmill.es.draws import draw, first_residual
 from fitmill.es.inference import Inference, infer
 from fitmill.es.oddities import has_pole, implausibility
@@ -127,7 +127,7 @@ def _least_squares(batch: Problem, unit: int) -> tuple[Array, Array]:
         solution = _search_alone(replace(batch, inputs=inputs, noise=Noise()), Method())
         searched[member], confirmed[member] = solution.values[model.nonlinear], solution.confirmed
     point, _ = descend(
-        batch, canonical(batch, searched), _FINAL_TOLERANCE, _MOST_STEPS, damping=1e-6
+        batch, canonical(batch, searched), _FINAL_TOLERANCE, _MOST_STEPS, damping=NEAR_DAMPING
     )
     return np.where(np.isinf(point.rss[:, None]), np.nan, point.joined(batch)), confirmed
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fitmill.arrays import Array
+from fitmill.es.operators import as_fitness
 from fitmill.es.problem import Box
 
 # A column that keeps less of its length than this is rounding error. Extended precision sees finer,
@@ -98,7 +99,7 @@ def _unbounded(columns: list[Array], target: Array, spare: int) -> Projection:
     residual = basis.split(target, shares)
     coefficients = basis.solve(shares)
     rss = np.vecdot(residual, residual) + 0 * coefficients.sum(axis=1)
-    return Projection(basis, coefficients, residual, np.where(np.isnan(rss), np.inf, rss))
+    return Projection(basis, coefficients, residual, as_fitness(rss))
 
 
 def _with_pins(columns: list[Array], target: Array, pins: Array, spare: int = 0) -> Projection:

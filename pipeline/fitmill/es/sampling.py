@@ -4,6 +4,7 @@ import numpy as np
 
 from fitmill.arrays import Array
 from fitmill.es.problem import Problem
+from fitmill.search.protocol import generator
 
 SAMPLE_ROWS = 600
 BIN_ROWS = 8
@@ -11,9 +12,19 @@ _FEATURES, _FEATURE_ROWS = 3, 120
 _STANDOUT = 6.0  # Standard deviations; noise stays below this over millions of windows.
 
 
+def is_sampled(problem: Problem) -> bool:
+    return problem.rows > SAMPLE_ROWS and not problem.model.is_opaque
+
+
+def sampled(problem: Problem) -> Problem:
+    """The problem on its seed's spread of rows, or whole if it is short."""
+    rows = spread_sample(problem, generator(problem.seed))
+    return problem if rows is None else problem.subset(rows)
+
+
 def spread_sample(problem: Problem, rng: np.random.Generator) -> Array | None:
     """Rows from all along the table, with each column's extremes. None if the table is short."""
-    if problem.rows <= SAMPLE_ROWS or problem.model.is_opaque:
+    if not is_sampled(problem):
         return None
     extremes = [find(each) for each in problem.inputs for find in (np.argmin, np.argmax)]
     return np.union1d(_jittered(rng, 0, problem.rows, SAMPLE_ROWS), extremes)

@@ -94,12 +94,11 @@ def set_status(
     connection.execute(run_events.insert(), event)
 
 
-def stop_run(database: Database, run_id: str, status: str, reason: str) -> bool:
-    """Fail or cancel a run. Returns whether it was still active."""
+def stop_run(database: Database, run_id: str, status: str, reason: str) -> None:
+    """Fail or cancel a run, unless it has ended."""
     with database.writing() as connection:
-        if active := lock_run(connection, run_id) in ACTIVE:
+        if lock_run(connection, run_id) in ACTIVE:
             set_status(connection, run_id, status, reason)
-        return active
 
 
 def delete_run(database: Database, run_id: str) -> None:
