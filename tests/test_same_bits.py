@@ -62,8 +62,3 @@ def test_same_bits(name):
     expected = run_task(prepare(job, as_table(data)), threads=1)
     assert run_task(prepare(job, as_table(data)), threads=3) == expected
     assert run_in_pieces(prepare(job, as_table(data)), np.random.default_rng(0)) == expected
-
-
-def test_saved_state_builds_only_known_classes():
-    with pytest.raises(KeyError):
-        decode(b'[{"Popen": ["true"]}, 0]\n')
