@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, Self
 from fitmill import settings
 from fitmill.comparison import Comparison, compare
 from fitmill.errors import BrokerError, InputError, RunError
-from fitmill.kinds import load_result
+from fitmill.kinds import job_options, load_result
 from fitmill.records import Run, RunFilter, Watcher
 from fitmill.store import queries
 from fitmill.store.database import Database, StoreError
 from fitmill.store.datasets import load_dataset
 from fitmill.store.liveness import INTERRUPTED, fail_interrupted, interrupted_runs, live_workers
 from fitmill.store.runs import ACTIVE
+from fitmill.stored import FormatError
 from fitmill.tables.table import Table
 
 if TYPE_CHECKING:
@@ -79,7 +80,11 @@ class Archive:
         """A row for each run, newest first. The filters are the fields of `RunFilter`."""
         corrections = self._corrections()
         rows = queries.list_runs(self._database, RunFilter(**filters))
-        return [row | corrections.get(row["id"], {}) for row in rows]
+        return [_listed(row, corrections) for row in rows]
+
+    def row(self, run: Run | str) -> dict[str, Any]:
+        """One run as `runs` lists it. Its result is not read."""
+        return _listed(queries.run_summary(self._database, self._find(run)), self._corrections())
 
     def history(self, run: Run | str) -> list[dict[str, Any]]:
         """A row for each generation or layer."""
@@ -150,8 +155,11 @@ class Archive:
 
     def _load(self, run_id: str) -> Run:
         row = queries.run_details(self._database, run_id)
-        row["result"] = row["result"] and load_result(row["kind"], row["result"])
-        return Run(**row)
+        try:
+            result = row["result"] and load_result(row["kind"], row["result"])
+        except FormatError as error:
+            raise FormatError(f"Can't read run {run_id}. {error}") from error
+        return Run.model_validate(row | {"job": job_options(row["job"]), "result": result})
 
     def _stored_table(self, run: Run) -> Table:
         return load_dataset(self._database, run.dataset, run.source)
@@ -161,3 +169,7 @@ class Archive:
         from fitmill.drivers.broker import Broker  # Celery is slow to import.
 
         return Broker(self._broker_url, self._database.identity)
+
+
+def _listed(row: dict[str, Any], corrections: dict[str, dict[str, str]]) -> dict[str, Any]:
+    return row | {"job": job_options(row["job"])} | corrections.get(row["id"], {})

@@ -17,6 +17,7 @@ from fitmill.kinds import Task, load_job, prepare
 from fitmill.machine import new_process_name
 from fitmill.records import Run, Watcher
 from fitmill.store.datasets import Dataset
+from fitmill.store.queries import run_summary
 from fitmill.store.runs import Submission, delete_run, stop_run
 from fitmill.store.tasks import TaskId, Tasks
 from fitmill.tables.sources import as_table
@@ -102,7 +103,7 @@ class Client(Archive):
         if queue:
             self._publish(self._broker, [self._tasks.resume(stored.id, on_queue=True)])
         else:
-            task = prepare(load_job(stored.job), self._stored_table(stored))
+            task = prepare(self._stored_job(stored), self._stored_table(stored))
             threads = threads_for(task, threads)
             run_recorded(
                 self._tasks, self._tasks.resume(stored.id, on_queue=False), task, threads, watcher
@@ -122,7 +123,7 @@ class Client(Archive):
     ) -> Run:
         """Run a stored job afresh, on its stored data unless other is given."""
         stored = self.get(run)
-        data, job = self._stored_table(stored) if data is None else data, load_job(stored.job)
+        data, job = self._stored_table(stored) if data is None else data, self._stored_job(stored)
         tags = {**stored.tags, "rerun_of": stored.id, **(tags or {})}
         if queue:
             return self.submit(data, job, name=name, tags=tags)
@@ -131,6 +132,9 @@ class Client(Archive):
     def delete(self, run: Run | str) -> None:
         """Remove a run and its history, and its data set if no other run uses it."""
         delete_run(self._database, self._find(run))
+
+    def _stored_job(self, run: Run) -> Job:
+        return load_job(run_summary(self._database, run.id)["job"])
 
     def _publish(self, broker: "Broker", tasks: list[TaskId]) -> None:
         try:

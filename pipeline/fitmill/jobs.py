@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from fitmill.errors import InputError, suggestion
+from fitmill.stored import JOB_FORMAT, Json
 
 Limit = Annotated[float, Field(allow_inf_nan=True)] | None
 
@@ -79,6 +80,27 @@ class JobOptions(Options):
     )
 
 
+class Job(JobOptions):
+    kind: str
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._refuse_idle_options()
+
+    def _refuse_idle_options(self) -> None:
+        """Raise `InputError` for an option that was set, but would have no effect."""
+
+    @classmethod
+    def as_submitted(cls, options: Json) -> Self:
+        """A stored job has every default of its day, and one that has since changed may be idle."""
+        job = cls.__new__(cls)
+        Options.__init__(job, **options)
+        return job
+
+    def to_stored(self) -> Json:
+        return JOB_FORMAT.tagged(self.kind, self.model_dump(mode="json"))
+
+
 class StrategyOptions(Options):
     parents: int = Field(default=30, ge=1, description="μ, the parents of each generation.")
     children: int = Field(default=210, ge=1, le=1_000_000, description="λ, the children they make.")
@@ -128,7 +150,7 @@ class FitOptions(JobOptions):
     param: Names = Field(default=[], description="Fit this name, even if a column has it.")
 
 
-class FitJob(FitOptions, StrategyOptions):
+class FitJob(FitOptions, StrategyOptions, Job):
     kind: Literal["fit"] = "fit"
     formula: str | None = None
     # Never stored or sent.
@@ -187,14 +209,16 @@ class FitJob(FitOptions, StrategyOptions):
                 raise ValueError(message)
         if self.children < self.parents:
             raise ValueError("--children must be at least --parents, who are chosen from them.")
-        for name, field in StrategyOptions.model_fields.items():
-            if self.method != "es" and getattr(self, name) != field.default:
-                raise ValueError(f"--{name.replace('_', '-')} applies only to --method es.")
         for name, value in (self.start | self.fix).items():
             low, high = self.limits(name)
             if not low <= value <= high:
                 raise ValueError(f"{name} = {value:g} is outside its bounds, {low:g} to {high:g}.")
         return self
+
+    def _refuse_idle_options(self) -> None:
+        for name, field in StrategyOptions.model_fields.items():
+            if self.method != "es" and getattr(self, name) != field.default:
+                raise InputError(f"--{name.replace('_', '-')} applies only to --method es.")
 
     def limits(self, name: str) -> tuple[float, float]:
         return interval(self.bounds.get(name, (None, None)))
@@ -258,7 +282,7 @@ class DiscoverOptions(JobOptions):
     )
 
 
-class DiscoverJob(DiscoverOptions):
+class DiscoverJob(DiscoverOptions, Job):
     kind: Literal["discover"] = "discover"
     inputs: Names = []
     exclude: Names = []
@@ -269,13 +293,15 @@ class DiscoverJob(DiscoverOptions):
             raise ValueError("Give --time or --group, not both.")
         if self.split and (self.time is not None or self.group is not None):
             raise ValueError("--time and --group decide the split, so leave out --split.")
-        if self.degree != 1 and self.method not in ("combi", "multi"):
-            raise ValueError("--degree applies only to --method combi or multi.")
-        if self.neuron != "quadratic" and self.method in ("combi", "multi"):
-            raise ValueError(f"--method {self.method} has no neurons; give it --degree.")
-        if self.criterion != "regularity" and self.method == "auto":
-            raise ValueError("--criterion needs a --method other than auto.")
         return self
+
+    def _refuse_idle_options(self) -> None:
+        if self.degree != 1 and self.method not in ("combi", "multi"):
+            raise InputError("--degree applies only to --method combi or multi.")
+        if self.neuron != "quadratic" and self.method in ("combi", "multi"):
+            raise InputError(f"--method {self.method} has no neurons; give it --degree.")
+        if self.criterion != "regularity" and self.method == "auto":
+            raise InputError("--criterion needs a --method other than auto.")
 
 
 class ForecastOptions(JobOptions):
@@ -289,8 +315,5 @@ class ForecastOptions(JobOptions):
     )
 
 
-class ForecastJob(ForecastOptions):
+class ForecastJob(ForecastOptions, Job):
     kind: Literal["forecast"] = "forecast"
-
-
-Job = FitJob | DiscoverJob | ForecastJob

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, Protocol
 
+from pydantic import ValidationError
+
 from fitmill.jobs import DiscoverJob, FitJob, ForecastJob, Job
 from fitmill.results import Result
 from fitmill.search.protocol import Stage
+from fitmill.stored import JOB_FORMAT, RESULT_FORMAT, FormatError, Json, untagged
 from fitmill.tables.table import Table
 
 
@@ -37,16 +40,22 @@ class _Kind:
 
     job: type[Job]
     task: str
-    result: str
+    results: tuple[str, ...]
 
 
 _KINDS = {
-    "fit": _Kind(FitJob, "fitmill.fitting.task:prepare_fit", "fitmill.fitting.result:Fit"),
+    "fit": _Kind(
+        FitJob,
+        "fitmill.fitting.task:prepare_fit",
+        ("fitmill.fitting.result:Fit", "fitmill.fitting.result:GroupFits"),
+    ),
     "discover": _Kind(
-        DiscoverJob, "fitmill.discovery.task:DiscoverTask", "fitmill.discovery.result:Model"
+        DiscoverJob, "fitmill.discovery.task:DiscoverTask", ("fitmill.discovery.result:Model",)
     ),
     "forecast": _Kind(
-        ForecastJob, "fitmill.forecasting.task:ForecastTask", "fitmill.forecasting.result:Forecast"
+        ForecastJob,
+        "fitmill.forecasting.task:ForecastTask",
+        ("fitmill.forecasting.result:Forecast",),
     ),
 }
 
@@ -62,8 +71,17 @@ def load_all() -> None:
         resolve_name(kind.task)
 
 
-def load_job(stored: dict[str, Any]) -> Job:
-    return _KINDS[stored["kind"]].job(**stored)
+def load_job(stored: Json) -> Job:
+    kind, options = JOB_FORMAT.upgraded(stored["kind"], stored)
+    return _KINDS[kind].job.as_submitted(options)
+
+
+def job_options(stored: Json) -> Json:
+    """A stored job, to be shown. One from a newer fitmill is shown as it is."""
+    try:
+        return JOB_FORMAT.upgraded(stored["kind"], stored)[1]
+    except FormatError:
+        return untagged(stored)
 
 
 def chosen_options(stored: dict[str, Any]) -> dict[str, Any]:
@@ -76,7 +94,11 @@ def chosen_options(stored: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def load_result(kind: str, stored: dict[str, Any]) -> Result:
-    name = "fitmill.fitting.result:GroupFits" if "groups" in stored else _KINDS[kind].result
-    result: Result = resolve_name(name).model_validate(stored)
+def load_result(kind: str, stored: Json) -> Result:
+    try:
+        type_name, fields = RESULT_FORMAT.upgraded(kind, stored)
+        classes = {each.stored_type: each for each in map(resolve_name, _KINDS[kind].results)}
+        result: Result = classes[type_name].model_validate(fields)
+    except (ValidationError, KeyError) as error:
+        raise FormatError("The result is damaged, or is from a newer fitmill.") from error
     return result

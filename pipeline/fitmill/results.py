@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pydantic import BaseModel, ConfigDict
 
 from fitmill.errors import InputError
+from fitmill.stored import RESULT_FORMAT, Json
 
 if TYPE_CHECKING:
     from fitmill.tables.table import Column, Table
@@ -43,6 +44,7 @@ class Result(Record):
     """Holds nothing that varies between equal runs, such as times."""
 
     kind: ClassVar[str]
+    stored_type: ClassVar[str]  # Tells apart the results of one kind.
     warnings: list[Notice]
 
     @property
@@ -67,12 +69,15 @@ class Result(Record):
     def to_python(self) -> str:
         raise InputError("Only a model from discover can be exported as Python.")
 
+    def to_stored(self) -> Json:
+        return RESULT_FORMAT.tagged(self.stored_type, self.to_json())
+
     def to_model(self) -> dict[str, Any]:
         return {
             "format": MODEL_FORMAT,
             "version": MODEL_VERSION,
             "kind": self.kind,
-            "result": self.to_json(),
+            "result": self.to_stored(),
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:

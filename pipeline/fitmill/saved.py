@@ -5,11 +5,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from fitmill.errors import InputError
 from fitmill.kinds import load_result
 from fitmill.results import MODEL_FORMAT, MODEL_VERSION, Result
+from fitmill.stored import FormatError
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -25,7 +24,9 @@ def load(path: str | os.PathLike[str]) -> Any:
         result: Result = load_result(stored["kind"], stored["result"])
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
-    except (json.JSONDecodeError, UnicodeError, ValidationError, KeyError, TypeError):
+    except FormatError as error:
+        raise InputError(f"Can't read {path}. {error}") from None
+    except (json.JSONDecodeError, UnicodeError, AttributeError, KeyError, TypeError):
         raise InputError(
             f"{path} is not a model from `fitmill runs export`, or it is damaged."
         ) from None

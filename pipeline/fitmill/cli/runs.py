@@ -184,17 +184,18 @@ def delete(
 ) -> None:
     """Remove runs, with any data that no other run uses."""
     with fitmill.Client() as client:
-        if not (found := {each.id: each for each in map(client.get, runs)}):
+        if not (found := {row["id"]: row for row in map(client.row, runs)}):
             raise InputError("Name the runs to delete.")
         if not yes:
             names = ", ".join(
-                f"{each.id} ({each.name or each.kind}, {each.status})" for each in found.values()
+                f"{row['id']} ({row['name'] or row['kind']}, {row['status']})"
+                for row in found.values()
             )
             print(f"Delete {inert(names)} for good? [y/N] ", end="", file=sys.stderr, flush=True)
             if sys.stdin.readline().strip().lower() not in ("y", "yes"):
                 raise fitmill.FitmillError(
                     "Nothing was deleted. To delete without asking, give --yes."
                 )
-        for each in found:
-            client.delete(each)
+        for run_id in found:
+            client.delete(run_id)
     print(f"Deleted {len(found)} run(s).", file=sys.stderr)

@@ -39,6 +39,7 @@ class SplitSummary(Record):
 
 class Model(Result):
     kind = "discover"
+    stored_type = "discover"
     target: str
     method: str
     equation: str

@@ -76,7 +76,7 @@ class Journal:
 
     def conclude(self) -> None:
         result = self._task.conclude(self.state.stage)
-        self._tasks.succeed(self._id, self._unsaved, result.to_json(), result.score)
+        self._tasks.succeed(self._id, self._unsaved, result.to_stored(), result.score)
 
     def __enter__(self) -> Self:
         return self

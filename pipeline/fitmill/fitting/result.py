@@ -104,6 +104,7 @@ class Fitted(Result):
 
 
 class Fit(Fitted):
+    stored_type = "fit"
     equation: str  # The formula with the estimates in place, at full precision.
     parameters: dict[str, Parameter]
     correlations: dict[str, dict[str, float]]
@@ -136,6 +137,7 @@ class GroupFits(Fitted, Mapping[Any, Fit]):
     A group's key is its value, or a tuple of them if it is grouped by several columns.
     """
 
+    stored_type = "group_fits"
     by: list[str]
     shared: list[str]
     groups: dict[str, dict[str, Any]]  # By label: the `key`, then a fit's figures or an `error`.

@@ -24,6 +24,7 @@ class BacktestSummary(Record):
 
 class Forecast(Result):
     kind = "forecast"
+    stored_type = "forecast"
     target: str
     time: str | None
     times: list[str | float | None]

@@ -49,6 +49,12 @@ def run_details(database: Database, run_id: str) -> Row:
     return run
 
 
+def run_summary(database: Database, run_id: str) -> Row:
+    with database.reading() as connection:
+        found = _rows(connection, sa.select(*_SUMMARY).where(runs.c.id == run_id))
+        return _one(_with_tags(connection, found), run_id)
+
+
 def run_state(database: Database, run_id: str) -> Row:
     """The little that is needed to follow a run."""
     query = sa.select(*runs.c["status", "progress", "score", "on_queue"]).where(runs.c.id == run_id)

@@ -57,7 +57,7 @@ def create_run(connection: sa.Connection, submission: Submission, on_queue: bool
         "dataset": submission.dataset.hash,
         "submitted_by": user_name(),
         "created_at": now,
-        "job": submission.job.model_dump(mode="json"),
+        "job": submission.job.to_stored(),
         "versions": versions(),
     }
     connection.execute(runs.insert(), row)
