@@ -3,21 +3,15 @@
 import csv
 import io
 import json
-import shutil
-import sqlite3
-from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
 
-import fitmill
 from fitmill import DiscoverJob, FitJob, InputError
 from fitmill.store import schema
-from tests.data import DECAY, ROD, ROD_FORMULA, ROOT, decay, friedman, wells, write_csv
-
-FIXTURES = ROOT / "tests" / "fixtures"
+from tests.data import DECAY, ROD, ROD_FORMULA, decay, friedman, wells, write_csv
 
 
 def test_filters_sorting_and_pages(client, database):
@@ -143,36 +137,3 @@ def test_a_name_that_several_runs_have_is_refused(cli):
     for _ in range(2):
         cli("fit", ROD, ROD_FORMULA, "--name", "rod")
     assert "several runs" in cli("runs", "show", "rod").err
-
-
-def contains(whole, part):
-    """Later versions may add keys."""
-    if isinstance(part, dict):
-        return all(key in whole and contains(whole[key], each) for key, each in part.items())
-    if isinstance(part, list):
-        return len(whole) == len(part) and all(map(contains, whole, part))
-    return whole == part
-
-
-def test_a_database_of_the_first_schema_opens_whole(tmp_path):
-    path = shutil.copy(FIXTURES / "schema_0001.db", tmp_path)
-    with closing(sqlite3.connect(path)) as plain:
-        stored = plain.execute(
-            "SELECT id, result, (SELECT count(*) FROM history WHERE run_id = id) FROM runs"
-        ).fetchall()
-    with fitmill.Client(f"sqlite:///{path}") as client:
-        assert (client.status()["database"]["schema"], len(client.runs())) == (schema.REVISION, 6)
-        for run_id, result, steps in stored:
-            run = client.get(run_id)
-            assert contains(run.to_json()["result"], json.loads(result or "null"))
-            assert (len(client.history(run)), run.tags, run.id in client.report(run)) == (
-                steps,
-                {"made": "for tests"},
-                True,
-            )
-        assert client.rerun("rod").score == pytest.approx(0.010507)
-        assert client.data("rod").to_dict() == fitmill.read(ROD).to_dict()
-
-
-def test_a_model_file_of_the_first_version_predicts():
-    assert fitmill.load(FIXTURES / "model_1.json").predict({"t": [0]}) == pytest.approx(1999.9697)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from fitmill.saved import load as load
     from fitmill.tables.sources import read as read
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, which keeps NumPy and SQLAlchemy out of `fitmill --help`.
 _HOMES = {

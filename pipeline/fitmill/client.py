@@ -13,7 +13,7 @@ from fitmill.drivers.local import threads_for
 from fitmill.drivers.recorded import run_recorded
 from fitmill.errors import BrokerError, InputError
 from fitmill.jobs import FitJob, Job
-from fitmill.kinds import Task, load_job, prepare
+from fitmill.kinds import Task, load_all, load_job, prepare
 from fitmill.machine import new_process_name
 from fitmill.records import Run, Watcher
 from fitmill.store.datasets import Dataset
@@ -101,6 +101,7 @@ class Client(Archive):
         """Continue a cancelled, failed or interrupted run from its last saved round."""
         stored = self.get(run)
         if queue:
+            load_all()  # The saved state is held against the classes of the stages.
             self._publish(self._broker, [self._tasks.resume(stored.id, on_queue=True)])
         else:
             task = prepare(self._stored_job(stored), self._stored_table(stored))

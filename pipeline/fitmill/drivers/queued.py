@@ -46,7 +46,7 @@ class Executor:
         try:
             with self._holder.holding(task_id.run_id), steady_numerics():
                 task = self._task_for(claim)
-                if task_id.shard != COORDINATOR:
+                if claim.id.shard != COORDINATOR:
                     return self._evaluate(claim, task)
                 with Journal(self.tasks, claim, task) as journal:
                     return self._coordinate(claim, task, journal)

@@ -14,12 +14,13 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-import fitmill
-from fitmill.errors import FitmillError, InputError
+from fitmill.errors import InputError
 from fitmill.machine import versions
+from fitmill.search.codec import is_stale
 from fitmill.store.database import Database
 from fitmill.store.runs import ACTIVE, Submission, create_run, lock_run, set_status, stop_run
 from fitmill.store.schema import checkpoints, history, run_workers, runs, tasks, workers
+from fitmill.store.takeover import needs_takeover, take_over
 
 COORDINATOR = -1
 MOST_ATTEMPTS = 5
@@ -32,10 +33,6 @@ _THIS = sa.and_(
     _OF_RUN, _task.round == sa.bindparam("this_round"), _task.shard == sa.bindparam("this_shard")
 )
 _UNFINISHED = _task.part.is_(None)
-
-
-class VersionError(FitmillError):
-    """A run's state means something only to the fitmill that wrote it."""
 
 
 class TaskId(NamedTuple):
@@ -122,58 +119,62 @@ class Tasks:
         return firsts
 
     def resume(self, run_id: str, on_queue: bool) -> TaskId:
-        """Reopen a run at its last saved round. Any process that still has it will find it gone."""
-        reopen = (
+        """Reopen a run at its last saved round, or at its start if other code saved that."""
+        saved = sa.select(runs.c.on_queue, runs.c.versions, checkpoints.c.state).join(checkpoints)
+        with self.database.writing() as connection:
+            status = lock_run(connection, run_id)
+            run = connection.execute(saved.where(runs.c.id == run_id)).one_or_none()
+            if run is None or (status in ACTIVE and run.on_queue):
+                raise InputError(f"Run {run_id} can't be resumed: its status is {status}.")
+            if needs_takeover(run_id, run.versions) or (run.state and is_stale(run.state)):
+                take_over(connection, run_id)
+            return self._reopen(connection, run_id, on_queue=on_queue)
+
+    def _reopen(self, connection: sa.Connection, run_id: str, **values: Any) -> TaskId:
+        """Queue a new round. Any process that still has the run will find its task gone."""
+        next_round = (
             checkpoints.update()
             .where(checkpoints.c.run_id == run_id)
             .values(round=checkpoints.c.round + 1)
+            .returning(checkpoints.c.round)
         )
-        with self.database.writing() as connection:
-            status = lock_run(connection, run_id)
-            run = connection.execute(
-                sa.select(runs.c.on_queue, runs.c.versions).where(runs.c.id == run_id)
-            ).one()
-            if status == "succeeded" or (status in ACTIVE and run.on_queue):
-                raise InputError(f"Run {run_id} can't be resumed: its status is {status}.")
-            _check_version(run_id, run.versions)
-            task = TaskId(
-                run_id, connection.execute(reopen.returning(checkpoints.c.round)).scalar_one()
-            )
-            connection.execute(tasks.delete().where(_task.run_id == run_id))
-            set_status(connection, run_id, "queued", on_queue=on_queue, finished_at=None)
-            self._add_round(connection, task, [], None)
+        task = TaskId(run_id, connection.execute(next_round).scalar_one())
+        connection.execute(tasks.delete().where(_task.run_id == run_id))
+        set_status(connection, run_id, "queued", finished_at=None, **values)
+        self._add_round(connection, task, [], None)
         return task
 
     def claim(self, task: TaskId) -> Claim | None:
-        """Lease a task, unless it is done, not ready, or leased to another."""
+        """Lease a task, unless it is done, not ready, or leased to another.
+
+        If the run is from an earlier release, the claim is for the first task of its new start.
+        """
         with self.database.writing() as connection:
-            status = lock_run(connection, task.run_id)
-            if not (leased := connection.execute(self._sql.lease, task.key).one_or_none()):
-                return None
-            if status == "queued":
-                self._start(connection, task.run_id)
-            run = connection.execute(self._sql.run, task.key).one()
-            _check_version(task.run_id, run.versions)
-            if run.is_late or leased.attempts > MOST_ATTEMPTS:
-                died = (
-                    f"The worker process died each of the {MOST_ATTEMPTS} times that round "
-                    f"{task.round} was tried. The model may crash, or need more memory than it has."
-                )
-                set_status(connection, task.run_id, "failed", _TIMED_OUT if run.is_late else died)
-                return None
-            parts: Sequence[bytes] = []
-            if task.shard == COORDINATOR and run.state:
-                done = sa.select(_task.part).where(_task.run_id == task.run_id, _task.shard >= 0)
-                parts = connection.scalars(done.order_by(_task.shard)).all()
-        return Claim(
-            task,
-            range(leased.first_unit, leased.end_unit),
-            run.job,
-            run.dataset,
-            run.seconds,
-            run.state,
-            list(parts),
-        )
+            return self._claim(connection, task)
+
+    def _claim(self, connection: sa.Connection, task: TaskId) -> Claim | None:
+        status = lock_run(connection, task.run_id)
+        if not (leased := connection.execute(self._sql.lease, task.key).one_or_none()):
+            return None
+        if status == "queued":
+            self._start(connection, task.run_id)
+        run = connection.execute(self._sql.run, task.key).one()
+        if needs_takeover(task.run_id, run.versions):
+            take_over(connection, task.run_id)
+            return self._claim(connection, self._reopen(connection, task.run_id))
+        if run.is_late or leased.attempts > MOST_ATTEMPTS:
+            died = (
+                f"The worker process died each of the {MOST_ATTEMPTS} times that round "
+                f"{task.round} was tried. The model may crash, or need more memory than it has."
+            )
+            set_status(connection, task.run_id, "failed", _TIMED_OUT if run.is_late else died)
+            return None
+        parts: Sequence[bytes] = []
+        if task.shard == COORDINATOR and run.state:
+            done = sa.select(_task.part).where(_task.run_id == task.run_id, _task.shard >= 0)
+            parts = connection.scalars(done.order_by(_task.shard)).all()
+        units = range(leased.first_unit, leased.end_unit)
+        return Claim(task, units, run.job, run.dataset, run.seconds, run.state, list(parts))
 
     def _start(self, connection: sa.Connection, run_id: str) -> None:
         """Set the run's clock going, from where its history stopped."""
@@ -297,11 +298,3 @@ class Tasks:
     def _credit(self, connection: sa.Connection, run_id: str, shards: int) -> None:
         row = {"run_id": run_id, "worker": self.worker, "shards": shards, "versions": versions()}
         connection.execute(self._sql.credit, row)
-
-
-def _check_version(run_id: str, theirs: dict[str, str]) -> None:
-    if theirs["fitmill"] != fitmill.__version__:
-        raise VersionError(
-            f"Run {run_id} was submitted by fitmill {theirs['fitmill']}, and this is "
-            f"{fitmill.__version__}. Use that version, or start afresh with `fitmill runs rerun`."
-        )
