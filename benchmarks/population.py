@@ -39,10 +39,10 @@ def ours(threads):
     from dataclasses import replace
 
     from fitmill import FitJob
+    from fitmill.curvefit.es.operators import Population
     from fitmill.drivers.local import Evaluator
     from fitmill.drivers.numerics import steady_numerics
     from fitmill.drivers.packing import Pace
-    from fitmill.es.operators import Population
     from fitmill.kinds import prepare
     from fitmill.tables.sources import as_table
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fitmill.arrays import Array
+from fitmill.curvefit.inference.intervals import critical_value
+from fitmill.curvefit.model.function import FunctionModel
 from fitmill.errors import InputError
-from fitmill.es.function import FunctionModel
-from fitmill.es.intervals import critical_value
 from fitmill.fitting.functions import bind_arguments, registered
 from fitmill.formula.algebra import derivative
 from fitmill.formula.binding import bind_columns, bind_names

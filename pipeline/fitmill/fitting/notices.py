@@ -7,8 +7,8 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
+from fitmill.curvefit.inference.covariance import Inference
 from fitmill.errors import listed
-from fitmill.es.inference import Inference
 from fitmill.jobs import FitJob
 from fitmill.results import Notice
 

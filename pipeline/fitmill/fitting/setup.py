@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from fitmill.arrays import Array
+from fitmill.curvefit.es.operators import Mutation
+from fitmill.curvefit.es.strategy import Strategy
+from fitmill.curvefit.method import Method
+from fitmill.curvefit.model.formula import Model
+from fitmill.curvefit.model.function import FunctionModel
+from fitmill.curvefit.problem import Box, Noise, Problem
 from fitmill.errors import InputError
-from fitmill.es.function import FunctionModel
-from fitmill.es.model import Model
-from fitmill.es.operators import Mutation
-from fitmill.es.problem import Box, Noise, Problem
-from fitmill.es.search import Method
-from fitmill.es.strategy import Strategy
 from fitmill.fitting.functions import bind_arguments, registered, response_column
 from fitmill.formula.binding import bind_formula, column_names
 from fitmill.formula.nodes import column, number, parameter, replace

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es.inference import Inference
-from fitmill.es.intervals import critical_value
+from fitmill.curvefit.inference.covariance import Inference
+from fitmill.curvefit.inference.intervals import critical_value
 from fitmill.fitting.notices import fit_notices
 from fitmill.fitting.setup import Setup
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from fitmill.arrays import Array, mixed
+from fitmill.curvefit import method as search
+from fitmill.curvefit.groups import shared
+from fitmill.curvefit.groups.separate import FitEach, Groups
+from fitmill.curvefit.inference.covariance import Inference
 from fitmill.errors import InputError, listed
-from fitmill.es import search, shared
-from fitmill.es.groups import FitEach, Groups
-from fitmill.es.inference import Inference
 from fitmill.fitting.keys import group_keys, label_of
 from fitmill.fitting.notices import group_notices, rival_notices
 from fitmill.fitting.result import Fit, GroupFits, build_fit

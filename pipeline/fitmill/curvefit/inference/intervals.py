@@ -7,11 +7,11 @@ from statistics import NormalDist
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es import robust
-from fitmill.es.canonical import canonical
-from fitmill.es.descent import descend, projected
-from fitmill.es.inference import Inference
-from fitmill.es.problem import Problem
+from fitmill.curvefit.auto.canonical import canonical
+from fitmill.curvefit.inference.covariance import Inference
+from fitmill.curvefit.local.levenberg import descend, projected
+from fitmill.curvefit.noise import robust
+from fitmill.curvefit.problem import Problem
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage, count_parts, generator
 from fitmill.student import t_quantile

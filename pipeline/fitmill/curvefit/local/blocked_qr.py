@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es.model import Evaluable
-from fitmill.es.problem import Problem
+from fitmill.curvefit.model.formula import Evaluable
+from fitmill.curvefit.problem import Problem
 from fitmill.search.protocol import Plan, count_parts, part
 
 _BLOCK_ROWS = 8192

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es.anatomy import PERIODIC, carrier_of
-from fitmill.es.model import RESPONSE
-from fitmill.es.operators import reflect
-from fitmill.es.problem import EVERYWHERE, Problem
-from fitmill.es.projection import as_columns, project
-from fitmill.es.spectrum import frequencies
+from fitmill.curvefit.auto.spectrum import frequencies
+from fitmill.curvefit.es.operators import reflect
+from fitmill.curvefit.local.projection import as_columns, project
+from fitmill.curvefit.model.formula import RESPONSE
+from fitmill.curvefit.model.structure import PERIODIC, carrier_of
+from fitmill.curvefit.problem import EVERYWHERE, Problem
 from fitmill.formula.functions import COMPARISONS
 from fitmill.formula.nodes import Node, factors, leaves, make, terms
 from fitmill.formula.program import evaluate

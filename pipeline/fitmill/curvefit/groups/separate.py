@@ -11,17 +11,17 @@ from functools import cached_property
 import numpy as np
 
 from fitmill.arrays import Array
+from fitmill.curvefit.auto.canonical import canonical
+from fitmill.curvefit.auto.plausibility import has_pole, implausibility
+from fitmill.curvefit.auto.sampling import SAMPLE_ROWS
+from fitmill.curvefit.auto.starts import draw, first_residual
+from fitmill.curvefit.inference.covariance import Inference, infer
+from fitmill.curvefit.inference.jacobian import Assess, Solution
+from fitmill.curvefit.local.levenberg import NEAR_DAMPING, descend, projected
+from fitmill.curvefit.method import Method, solve
+from fitmill.curvefit.noise import robust
+from fitmill.curvefit.problem import Noise, Problem
 from fitmill.errors import InputError
-from fitmill.es import robust
-from fitmill.es.assess import Assess, Solution
-from fitmill.es.canonical import canonical
-from fitmill.es.descent import NEAR_DAMPING, descend, projected
-from fitmill.es.draws import draw, first_residual
-from fitmill.es.inference import Inference, infer
-from fitmill.es.oddities import has_pole, implausibility
-from fitmill.es.problem import Noise, Problem
-from fitmill.es.sampling import SAMPLE_ROWS
-from fitmill.es.search import Method, solve
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Step, UnitStage, generator, run_inline
 

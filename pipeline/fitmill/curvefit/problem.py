@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from fitmill.arrays import Array
+from fitmill.curvefit.model.formula import Model
 from fitmill.errors import InputError
-from fitmill.es.model import Model
 from fitmill.formula.nodes import Node
 
 EPSILON = float(np.finfo(float).eps)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es import auto
-from fitmill.es.assess import Solution
-from fitmill.es.descent import NEAR_DAMPING, descend
-from fitmill.es.problem import Problem
+from fitmill.curvefit.auto import stages as auto
+from fitmill.curvefit.inference.jacobian import Solution
+from fitmill.curvefit.local.levenberg import NEAR_DAMPING, descend
+from fitmill.curvefit.problem import Problem
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Sequel, Stage, Step, UnitStage
 

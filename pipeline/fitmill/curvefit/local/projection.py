@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es.operators import as_fitness
-from fitmill.es.problem import Box
+from fitmill.curvefit.es.operators import as_fitness
+from fitmill.curvefit.problem import Box
 
 # A column that keeps less of its length than this is rounding error. Extended precision sees finer,
 # but its answer must still hold in doubles.

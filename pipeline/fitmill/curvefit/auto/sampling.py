@@ -3,7 +3,7 @@
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es.problem import Problem
+from fitmill.curvefit.problem import Problem
 from fitmill.search.protocol import generator
 
 SAMPLE_ROWS = 600

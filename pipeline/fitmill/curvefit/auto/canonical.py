@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es.descent import projected
-from fitmill.es.problem import Problem
+from fitmill.curvefit.local.levenberg import projected
+from fitmill.curvefit.problem import Problem
 from fitmill.formula.program import evaluate
 
 # Of the RSS. With timestamps in an angle, rounding alone moves it by a good part of this.

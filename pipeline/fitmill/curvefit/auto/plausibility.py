@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es.problem import Problem
+from fitmill.curvefit.problem import Problem
 from fitmill.formula.nodes import Node, leaves
 from fitmill.formula.program import evaluate
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es.anatomy import Anatomy
+from fitmill.curvefit.model.structure import Anatomy
 from fitmill.formula.algebra import derivative, linear_parameters, simple, substitute
 from fitmill.formula.nodes import ZERO, Node, column, leaves, make, number, replace
 from fitmill.formula.program import Program

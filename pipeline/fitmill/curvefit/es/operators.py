@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es.problem import Box
+from fitmill.curvefit.problem import Box
 from fitmill.search.codec import portable
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es.compress import UNIT_ROWS, blocks, merged, plan_rows, triangle
-from fitmill.es.descent import NEAR_DAMPING, Descent, finite, linearise
-from fitmill.es.problem import Problem
+from fitmill.curvefit.local.blocked_qr import UNIT_ROWS, blocks, merged, plan_rows, triangle
+from fitmill.curvefit.local.levenberg import NEAR_DAMPING, Descent, finite, linearise
+from fitmill.curvefit.problem import Problem
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Step, UnitStage
 

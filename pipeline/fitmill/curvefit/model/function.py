@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es.model import Evaluable, Model
+from fitmill.curvefit.model.formula import Evaluable, Model
 from fitmill.formula.nodes import ONE, Node, column, make, parameter
 from fitmill.search.interrupt import check_interrupt
 

@@ -7,18 +7,10 @@ from typing import Any
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es.assess import Solution
-from fitmill.es.canonical import SAME_OPTIMUM, canonical
-from fitmill.es.compress import UNIT_ROWS, blocks, plan_rows
-from fitmill.es.descent import Point, projected
-from fitmill.es.draws import first_residual
-from fitmill.es.explore import Exploration, Optima, explore
-from fitmill.es.jumps import PlaceJumps
-from fitmill.es.oddities import ODDITY, implausibility
-from fitmill.es.operators import ranked
-from fitmill.es.polish import Polish
-from fitmill.es.problem import Problem
-from fitmill.es.sampling import (
+from fitmill.curvefit.auto.canonical import SAME_OPTIMUM, canonical
+from fitmill.curvefit.auto.explore import Exploration, Optima, explore
+from fitmill.curvefit.auto.plausibility import ODDITY, implausibility
+from fitmill.curvefit.auto.sampling import (
     BIN_ROWS,
     SAMPLE_ROWS,
     focused_sample,
@@ -26,7 +18,15 @@ from fitmill.es.sampling import (
     sampled,
     spread_sample,
 )
-from fitmill.es.spectrum import strongest_tones
+from fitmill.curvefit.auto.spectrum import strongest_tones
+from fitmill.curvefit.auto.starts import first_residual
+from fitmill.curvefit.auto.steps import PlaceJumps
+from fitmill.curvefit.es.operators import ranked
+from fitmill.curvefit.inference.jacobian import Solution
+from fitmill.curvefit.local.blocked_qr import UNIT_ROWS, blocks, plan_rows
+from fitmill.curvefit.local.levenberg import Point, projected
+from fitmill.curvefit.local.polish import Polish
+from fitmill.curvefit.problem import Problem
 from fitmill.formula.program import evaluate
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitStage, generator

@@ -6,10 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es.assess import Solution
-from fitmill.es.boxes import DeriveBox
-from fitmill.es.operators import Mutation, Population, as_fitness, mutate, ranked, recombine
-from fitmill.es.problem import Box, Problem
+from fitmill.curvefit.es.bounds import DeriveBox
+from fitmill.curvefit.es.operators import (
+    Mutation,
+    Population,
+    as_fitness,
+    mutate,
+    ranked,
+    recombine,
+)
+from fitmill.curvefit.inference.jacobian import Solution
+from fitmill.curvefit.problem import Box, Problem
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, count_parts, generator
 

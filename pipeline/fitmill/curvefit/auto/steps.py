@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es.operators import as_fitness
-from fitmill.es.problem import Problem
-from fitmill.es.sampling import SAMPLE_ROWS
+from fitmill.curvefit.auto.sampling import SAMPLE_ROWS
+from fitmill.curvefit.es.operators import as_fitness
+from fitmill.curvefit.problem import Problem
 from fitmill.formula.program import evaluate
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Stage, Step, count_parts

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitmill.arrays import Array
-from fitmill.es import auto, robust, strategy
-from fitmill.es.assess import Assess, Estimates, Solution
-from fitmill.es.inference import Inference, infer
-from fitmill.es.intervals import Bootstrap, Profile
-from fitmill.es.problem import Problem
-from fitmill.es.strategy import Strategy
+from fitmill.curvefit.auto import stages as auto
+from fitmill.curvefit.es import strategy
+from fitmill.curvefit.es.strategy import Strategy
+from fitmill.curvefit.inference.covariance import Inference, infer
+from fitmill.curvefit.inference.intervals import Bootstrap, Profile
+from fitmill.curvefit.inference.jacobian import Assess, Estimates, Solution
+from fitmill.curvefit.noise import robust
+from fitmill.curvefit.problem import Problem
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Sequel, Stage, Step
 

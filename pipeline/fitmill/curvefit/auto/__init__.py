@@ -1,0 +1,1 @@
+"""Method `auto`: the global search that needs no starting values."""

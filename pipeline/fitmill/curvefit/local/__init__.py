@@ -1,0 +1,1 @@
+"""Local optimisation: from a start to the nearest optimum."""

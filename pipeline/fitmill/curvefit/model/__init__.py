@@ -1,0 +1,1 @@
+"""What is fitted: a formula, or a Python function."""
