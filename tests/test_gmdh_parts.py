@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 import fitmill
 from fitmill import DiscoverJob
 from fitmill.gmdh.criteria import CRITERIA, judge
-from fitmill.gmdh.moments import moments
-from fitmill.gmdh.selection import best_of, merged
-from fitmill.gmdh.solver import solve
+from fitmill.gmdh.gauss_jordan import solve
+from fitmill.gmdh.networks.moments import moments
 from fitmill.gmdh.splits import divide
-from fitmill.gmdh.sweep import Sweep
+from fitmill.gmdh.top_k import best_of, merged
 from fitmill.kinds import prepare
+from fitmill.numerics.sweep_operator import Sweep
 from fitmill.tables.sources import as_table
 from tests.data import friedman
 

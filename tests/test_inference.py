@@ -4,7 +4,7 @@ from scipy import stats
 from scipy.optimize import least_squares
 
 import fitmill
-from fitmill.student import t_quantile
+from fitmill.numerics.student import t_quantile
 from tests.data import DECAY, codes, decay, values
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.auto import stages as auto
 from fitmill.curvefit.es import strategy
 from fitmill.curvefit.es.strategy import Strategy
@@ -13,6 +12,7 @@ from fitmill.curvefit.inference.intervals import Bootstrap, Profile
 from fitmill.curvefit.inference.jacobian import Assess, Estimates, Solution
 from fitmill.curvefit.noise import robust
 from fitmill.curvefit.problem import Problem
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Sequel, Stage, Step
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.model.formula import Model
 from fitmill.errors import InputError
 from fitmill.formula.nodes import Node
+from fitmill.numerics.arrays import Array
 
 EPSILON = float(np.finfo(float).eps)
 

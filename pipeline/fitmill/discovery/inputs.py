@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.errors import InputError, listed
 from fitmill.formula.nodes import make
 from fitmill.formula.printer import quoted, to_text
 from fitmill.gmdh.problem import Features
+from fitmill.numerics.arrays import Array
 from fitmill.rows import date_origins, numbers
 from fitmill.tables.table import Column, Table
 

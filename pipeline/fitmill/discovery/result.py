@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.errors import InputError
 from fitmill.formula.binding import bind_names
 from fitmill.formula.nodes import Node
 from fitmill.formula.parser import parse_lines
 from fitmill.formula.printer import quoted
+from fitmill.numerics.arrays import Array
 from fitmill.results import Record, Result
 from fitmill.rows import matched_by_name, numbers, predicted
 from fitmill.tables.sources import as_table

@@ -4,17 +4,18 @@ from functools import partial
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.discovery.inputs import encode, screen
 from fitmill.discovery.result import Model
 from fitmill.discovery.summary import summarise
 from fitmill.errors import InputError, listed
 from fitmill.formula.binding import column_names, find_column
-from fitmill.gmdh import search, subsets
+from fitmill.gmdh import method as search
+from fitmill.gmdh.holdout import Verdict
+from fitmill.gmdh.polynomials import subsets
 from fitmill.gmdh.problem import Problem, Settings
-from fitmill.gmdh.review import Verdict
 from fitmill.gmdh.splits import divide, duplicate_groups
 from fitmill.jobs import DiscoverJob
+from fitmill.numerics.arrays import Array
 from fitmill.rows import Selection, rising_date
 from fitmill.search.protocol import Stage
 from fitmill.tables.table import Table

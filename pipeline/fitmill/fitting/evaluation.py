@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.inference.intervals import critical_value
 from fitmill.curvefit.model.function import FunctionModel
 from fitmill.errors import InputError
@@ -16,6 +15,7 @@ from fitmill.formula.binding import bind_columns, bind_names
 from fitmill.formula.nodes import Node, number, parameter
 from fitmill.formula.parser import parse_expression
 from fitmill.formula.printer import to_text
+from fitmill.numerics.arrays import Array
 from fitmill.rows import numbers, predicted
 from fitmill.tables.table import Table
 

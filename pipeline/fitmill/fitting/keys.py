@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fitmill.arrays import Array
+from fitmill.numerics.arrays import Array
 from fitmill.tables.table import Column, Table
 
 Key = tuple[str | float | None, ...]

@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple, overload
 import numpy as np
 from pydantic import Field
 
-from fitmill.arrays import Array
 from fitmill.errors import InputError
 from fitmill.fitting.evaluation import Curves, equation_text
 from fitmill.fitting.keys import group_keys, label_of
+from fitmill.numerics.arrays import Array
 from fitmill.results import Record, Result
 from fitmill.rows import matched_by_name
 from fitmill.tables.sources import as_table

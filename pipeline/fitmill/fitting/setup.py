@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.es.operators import Mutation
 from fitmill.curvefit.es.strategy import Strategy
 from fitmill.curvefit.method import Method
@@ -19,6 +18,7 @@ from fitmill.formula.binding import bind_formula, column_names
 from fitmill.formula.nodes import column, number, parameter, replace
 from fitmill.formula.printer import to_text
 from fitmill.jobs import FitJob
+from fitmill.numerics.arrays import Array
 from fitmill.results import Notice
 from fitmill.rows import Selection, date_origins
 from fitmill.tables.table import Table

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.inference.covariance import Inference
 from fitmill.curvefit.inference.intervals import critical_value
 from fitmill.fitting.notices import fit_notices
 from fitmill.fitting.setup import Setup
+from fitmill.numerics.arrays import Array
 
 
 def summarise(setup: Setup, found: Inference, intervals: Array | None) -> list[dict[str, Any]]:

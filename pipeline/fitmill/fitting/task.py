@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.arrays import Array, mixed
 from fitmill.curvefit import method as search
 from fitmill.curvefit.groups import shared
 from fitmill.curvefit.groups.separate import FitEach, Groups
@@ -20,6 +19,7 @@ from fitmill.fitting.setup import Setup
 from fitmill.fitting.summary import summarise
 from fitmill.formula.binding import find_column
 from fitmill.jobs import FitJob
+from fitmill.numerics.arrays import Array, mixed
 from fitmill.search.protocol import Stage
 from fitmill.tables.table import Table
 

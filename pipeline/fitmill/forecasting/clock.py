@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.errors import InputError
+from fitmill.numerics.arrays import Array
 from fitmill.tables.table import DAY, Column
 
 _SLACK = 0.2  # Of a step; enough for months of 28 to 31 days, and for clocks that change.

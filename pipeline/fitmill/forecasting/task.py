@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.errors import InputError
 from fitmill.forecasting.clock import Clock, read_clock, season_in
 from fitmill.forecasting.result import BacktestSummary, Component, Forecast
 from fitmill.formula.binding import find_column
-from fitmill.gmdh.backtest import Backtest, Combination, Problem
 from fitmill.jobs import ForecastJob
+from fitmill.numerics.arrays import Array
+from fitmill.numerics.student import t_quantile
 from fitmill.results import Notice
 from fitmill.rows import Selection, rising_date
 from fitmill.search.protocol import Stage
-from fitmill.student import t_quantile
+from fitmill.series.backtest import Backtest, Combination, Problem
 from fitmill.tables.table import Column, Table
 
 _FEWEST_VALUES = 10

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitmill.gmdh import boosting, stepwise
-from fitmill.gmdh.boosting import Growth
 from fitmill.gmdh.family import Findings
-from fitmill.gmdh.networks import Networks
+from fitmill.gmdh.networks import boosting
+from fitmill.gmdh.networks.boosting import Growth
+from fitmill.gmdh.networks.family import Networks
+from fitmill.gmdh.polynomials import stepwise
 from fitmill.gmdh.problem import Problem
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Sequel, Stage, Step, Together

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fitmill.arrays import Array
-from fitmill.gmdh.solver import solve
+from fitmill.gmdh.gauss_jordan import solve
+from fitmill.numerics.arrays import Array
 
 _ROUNDING = 1e-15
 

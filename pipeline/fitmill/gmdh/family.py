@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fitmill.arrays import Array
+from fitmill.gmdh.equation import Part, Writer
 from fitmill.gmdh.problem import Problem
-from fitmill.gmdh.writer import Part, Writer
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.gmdh.splits import Block, Split
+from fitmill.numerics.arrays import Array
 
 _SAMPLE_ROWS = 1024
 _LEAST_CACHE_BYTES = 1 << 30

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fitmill.arrays import Array, mixed
 from fitmill.errors import InputError
+from fitmill.numerics.arrays import Array, mixed
 from fitmill.search.protocol import count_parts, generator
 
 _BLOCK_ROWS = 4608

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fitmill.arrays import Array
+from fitmill.numerics.arrays import Array
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9662b", "#8a919c"
 _CELLS = (80, 50)  # A scatter keeps one point in each cell of this grid, and so every outlier.

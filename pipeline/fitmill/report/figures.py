@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fitmill.arrays import Array
 from fitmill.discovery.result import Model
 from fitmill.fitting.result import Fit, GroupFits
 from fitmill.forecasting.result import Forecast
 from fitmill.formula.binding import bind_columns, column_names
+from fitmill.numerics.arrays import Array
 from fitmill.records import Run
 from fitmill.report.charts import (
     BLUE,

@@ -15,8 +15,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 import fitmill
-from fitmill.arrays import Array
 from fitmill.errors import FitmillError
+from fitmill.numerics.arrays import Array
 
 T = TypeVar("T", bound=type)
 

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
-from fitmill.arrays import Array
+from fitmill.numerics.arrays import Array
 from fitmill.tables.frames import from_series
 from fitmill.tables.layout import Layout, Record, is_aside
 from fitmill.tables.numbers import to_number

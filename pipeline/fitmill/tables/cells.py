@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.errors import InputError
+from fitmill.numerics.arrays import Array
 from fitmill.tables.dates import ORDERS, to_date, to_seconds
 from fitmill.tables.numbers import MARKS, MISSING, MISSING_NUMBERS, to_number
 from fitmill.tables.table import Column

@@ -9,8 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.errors import InputError
+from fitmill.numerics.arrays import Array
 from fitmill.tables.dates import date_text, to_date
 from fitmill.tables.numbers import to_number
 

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.local.levenberg import projected
 from fitmill.curvefit.problem import Problem
 from fitmill.formula.program import evaluate
+from fitmill.numerics.arrays import Array
 
 # Of the RSS. With timestamps in an angle, rounding alone moves it by a good part of this.
 SAME_OPTIMUM = 1e-6

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.auto.plausibility import cycles
 from fitmill.curvefit.auto.starts import draw, first_residual
 from fitmill.curvefit.es.operators import Mutation, Population, mutate, ranked, recombine, reflect
 from fitmill.curvefit.local.levenberg import descend, projected
 from fitmill.curvefit.problem import EVERYWHERE, Box, Problem
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Step, UnitStage, count_parts, generator, part
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.problem import Problem
 from fitmill.formula.nodes import Node, leaves
 from fitmill.formula.program import evaluate
+from fitmill.numerics.arrays import Array
 
 ODDITY = 1e12  # Worse than any number of cycles.
 _BISECTIONS = 36

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.problem import Problem
+from fitmill.numerics.arrays import Array
 from fitmill.search.protocol import generator
 
 SAMPLE_ROWS = 600

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fitmill.arrays import Array
+from fitmill.numerics.arrays import Array
 
 _MOST_CYCLES, _MOST_TONE_CYCLES = 16_384, 1 << 19
 _MOST_TONES = 6

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.auto.canonical import SAME_OPTIMUM, canonical
 from fitmill.curvefit.auto.explore import Exploration, Optima, explore
 from fitmill.curvefit.auto.plausibility import ODDITY, implausibility
@@ -28,9 +27,10 @@ from fitmill.curvefit.local.levenberg import Point, projected
 from fitmill.curvefit.local.polish import Polish
 from fitmill.curvefit.problem import Problem
 from fitmill.formula.program import evaluate
+from fitmill.numerics.arrays import Array
+from fitmill.numerics.student import t_quantile
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitStage, generator
-from fitmill.student import t_quantile
 
 _MOST_ATTEMPTS = 4
 _MOST_CONTENDERS = 5

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.auto.spectrum import frequencies
 from fitmill.curvefit.es.operators import reflect
 from fitmill.curvefit.local.projection import as_columns, project
@@ -21,6 +20,7 @@ from fitmill.curvefit.problem import EVERYWHERE, Problem
 from fitmill.formula.functions import COMPARISONS
 from fitmill.formula.nodes import Node, factors, leaves, make, terms
 from fitmill.formula.program import evaluate
+from fitmill.numerics.arrays import Array
 
 _SINGULAR_AT_ZERO = ("log", "log2", "log10", "sqrt")
 _SCALE_FREE = (*_SINGULAR_AT_ZERO, "abs", "sign", "cbrt")

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.auto.sampling import SAMPLE_ROWS
 from fitmill.curvefit.es.operators import as_fitness
 from fitmill.curvefit.problem import Problem
 from fitmill.formula.program import evaluate
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Stage, Step, count_parts
 

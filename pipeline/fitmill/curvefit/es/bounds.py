@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.auto.sampling import sampled
 from fitmill.curvefit.auto.starts import draw, first_residual
 from fitmill.curvefit.es.operators import ranked
 from fitmill.curvefit.local.levenberg import projected
 from fitmill.curvefit.problem import Problem
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage, generator
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.problem import Box
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 
 

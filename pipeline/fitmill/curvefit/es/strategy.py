@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.es.bounds import DeriveBox
 from fitmill.curvefit.es.operators import (
     Mutation,
@@ -17,6 +16,7 @@ from fitmill.curvefit.es.operators import (
 )
 from fitmill.curvefit.inference.jacobian import Solution
 from fitmill.curvefit.problem import Box, Problem
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, count_parts, generator
 

@@ -10,7 +10,6 @@ from functools import cached_property
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.auto.canonical import canonical
 from fitmill.curvefit.auto.plausibility import has_pole, implausibility
 from fitmill.curvefit.auto.sampling import SAMPLE_ROWS
@@ -22,6 +21,7 @@ from fitmill.curvefit.method import Method, solve
 from fitmill.curvefit.noise import robust
 from fitmill.curvefit.problem import Noise, Problem
 from fitmill.errors import InputError
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Step, UnitStage, generator, run_inline
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.groups.separate import FitEach, Groups, search_each
 from fitmill.curvefit.inference.covariance import Inference, infer
 from fitmill.curvefit.inference.jacobian import Assess, Estimates
@@ -18,6 +17,7 @@ from fitmill.curvefit.local.blocked_qr import merged
 from fitmill.curvefit.local.levenberg import Descent, descend, point_from
 from fitmill.curvefit.local.projection import project
 from fitmill.curvefit.problem import EVERYWHERE, Problem
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitStage, run_inline
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitmill.arrays import Array, Rows
 from fitmill.curvefit.auto.plausibility import has_needle, has_pole
 from fitmill.curvefit.inference.jacobian import Assess, Estimates
 from fitmill.curvefit.noise import robust
 from fitmill.curvefit.problem import Problem
+from fitmill.numerics.arrays import Array, Rows
 from fitmill.search.codec import portable
 from fitmill.search.protocol import run_inline
 

@@ -6,15 +6,15 @@ from statistics import NormalDist
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.auto.canonical import canonical
 from fitmill.curvefit.inference.covariance import Inference
 from fitmill.curvefit.local.levenberg import descend, projected
 from fitmill.curvefit.noise import robust
 from fitmill.curvefit.problem import Problem
+from fitmill.numerics.arrays import Array
+from fitmill.numerics.student import t_quantile
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage, count_parts, generator
-from fitmill.student import t_quantile
 
 _UNIT_VALUES = 32_768
 _MOST_PROBES = 60

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitmill.arrays import Array, Rows
 from fitmill.curvefit.local.blocked_qr import blocks, merged, plan_rows, triangle
 from fitmill.curvefit.local.levenberg import finite
 from fitmill.curvefit.problem import Problem
+from fitmill.numerics.arrays import Array, Rows
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage
 

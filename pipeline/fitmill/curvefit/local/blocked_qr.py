@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.model.formula import Evaluable
 from fitmill.curvefit.problem import Problem
+from fitmill.numerics.arrays import Array
 from fitmill.search.protocol import Plan, count_parts, part
 
 _BLOCK_ROWS = 8192

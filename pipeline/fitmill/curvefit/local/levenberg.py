@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.arrays import Array, Rows
 from fitmill.curvefit.local.projection import Projection, as_columns, project
 from fitmill.curvefit.model.formula import Evaluable
 from fitmill.curvefit.problem import Box, Problem
+from fitmill.numerics.arrays import Array, Rows
 from fitmill.search.codec import portable
 
 NEAR_DAMPING = 1e-6  # For a start that is close to its optimum.

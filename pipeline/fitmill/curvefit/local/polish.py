@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.local.blocked_qr import UNIT_ROWS, blocks, merged, plan_rows, triangle
 from fitmill.curvefit.local.levenberg import NEAR_DAMPING, Descent, finite, linearise
 from fitmill.curvefit.problem import Problem
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Step, UnitStage
 

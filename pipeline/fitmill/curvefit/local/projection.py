@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.es.operators import as_fitness
 from fitmill.curvefit.problem import Box
+from fitmill.numerics.arrays import Array
 
 # A column that keeps less of its length than this is rounding error. Extended precision sees finer,
 # but its answer must still hold in doubles.

@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.model.structure import Anatomy
 from fitmill.formula.algebra import derivative, linear_parameters, simple, substitute
 from fitmill.formula.nodes import ZERO, Node, column, leaves, make, number, replace
 from fitmill.formula.program import Program
+from fitmill.numerics.arrays import Array
 
 # No column of a table can have these names, since text is refused if it holds a NUL.
 RESPONSE, WEIGHT = column("\0response"), column("\0weight")

@@ -6,9 +6,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.model.formula import Evaluable, Model
 from fitmill.formula.nodes import ONE, Node, column, make, parameter
+from fitmill.numerics.arrays import Array
 from fitmill.search.interrupt import check_interrupt
 
 # What a simulation raises when its parameters are hopeless. Anything else is a bug, and is raised.

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.curvefit.auto import stages as auto
 from fitmill.curvefit.inference.jacobian import Solution
 from fitmill.curvefit.local.levenberg import NEAR_DAMPING, descend
 from fitmill.curvefit.problem import Problem
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Sequel, Stage, Step, UnitStage
 

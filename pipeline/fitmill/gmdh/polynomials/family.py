@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from fitmill.arrays import Array
+from fitmill.gmdh.equation import Writer, clipped, needing, shifted, weighted_sum
 from fitmill.gmdh.family import Family, Written
+from fitmill.gmdh.gauss_jordan import solve
 from fitmill.gmdh.problem import Problem
-from fitmill.gmdh.solver import solve
-from fitmill.gmdh.writer import Writer, clipped, needing, shifted, weighted_sum
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from fitmill.arrays import Array
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fitmill.arrays import Array
+from fitmill.numerics.arrays import Array
 
 _INDEPENDENT = 1e-9
 _EXACT = 1e-13  # The share of a unit variance that sums can't resolve.

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.gmdh.criteria import misfit
-from fitmill.gmdh.network import Layer, Network
-from fitmill.gmdh.pairs import Contest, Tile
+from fitmill.gmdh.networks.network import Layer, Network
+from fitmill.gmdh.networks.pairs import Contest, Tile
 from fitmill.gmdh.problem import Problem
-from fitmill.gmdh.selection import Ranking
+from fitmill.gmdh.top_k import Ranking
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitStage
 

@@ -12,13 +12,13 @@ from itertools import combinations
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.gmdh.criteria import judge
 from fitmill.gmdh.family import Findings
-from fitmill.gmdh.polynomials import Basis, Polynomials, SumTerms, Term, subset_grams
+from fitmill.gmdh.polynomials.family import Basis, Polynomials, SumTerms, Term, subset_grams
 from fitmill.gmdh.problem import Problem
-from fitmill.gmdh.selection import smallest
-from fitmill.gmdh.sweep import Sweep
+from fitmill.gmdh.top_k import smallest
+from fitmill.numerics.arrays import Array
+from fitmill.numerics.sweep_operator import Sweep
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitStage
 

@@ -10,13 +10,13 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.errors import InputError
 from fitmill.gmdh.criteria import improves, judge
 from fitmill.gmdh.family import Findings
-from fitmill.gmdh.polynomials import Basis, Polynomials, SumTerms, subset_grams
+from fitmill.gmdh.polynomials.family import Basis, Polynomials, SumTerms, subset_grams
 from fitmill.gmdh.problem import Problem
-from fitmill.gmdh.selection import Ranking, best_of, merged
+from fitmill.gmdh.top_k import Ranking, best_of, merged
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import (
     Plan,

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from fitmill.gmdh import auto, multilayer, subsets
+from fitmill.gmdh import auto
 from fitmill.gmdh.family import Findings
+from fitmill.gmdh.holdout import Review, Verdict
+from fitmill.gmdh.networks import multilayer
+from fitmill.gmdh.polynomials import subsets
 from fitmill.gmdh.problem import Problem
-from fitmill.gmdh.review import Review, Verdict
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Sequel, Stage, Step
 

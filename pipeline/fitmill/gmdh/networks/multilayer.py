@@ -10,11 +10,11 @@ import numpy as np
 
 from fitmill.gmdh.criteria import improves
 from fitmill.gmdh.family import Findings
-from fitmill.gmdh.network import Layer, Network
-from fitmill.gmdh.networks import Networks
-from fitmill.gmdh.pairs import Contest, Tile
+from fitmill.gmdh.networks.family import Networks
+from fitmill.gmdh.networks.network import Layer, Network
+from fitmill.gmdh.networks.pairs import Contest, Tile
 from fitmill.gmdh.problem import Problem
-from fitmill.gmdh.selection import Ranking
+from fitmill.gmdh.top_k import Ranking
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Progress, Sequel, Stage, Step
 

@@ -6,8 +6,8 @@ from itertools import combinations_with_replacement, product
 
 import numpy as np
 
-from fitmill.arrays import Array
-from fitmill.gmdh.sweep import Sweep
+from fitmill.numerics.arrays import Array
+from fitmill.numerics.sweep_operator import Sweep
 
 _MOST_LAGS, _QUADRATIC_LAGS, _MOST_HARMONICS = 13, 3, 12
 _MEAN_SPANS, _SEASONS_AVERAGED = (3, 6, 12, 24, 48), 8

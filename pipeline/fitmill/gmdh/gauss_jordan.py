@@ -5,7 +5,7 @@ A Gram array has shape (terms + 1, terms + 1, candidates), with the target as it
 
 import numpy as np
 
-from fitmill.arrays import Array
+from fitmill.numerics.arrays import Array
 
 # A term with less than this share of its sum of squares outside the terms already taken is dropped.
 DEPENDENT = 1e-11

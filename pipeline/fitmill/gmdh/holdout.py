@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.gmdh.family import Findings
 from fitmill.gmdh.problem import Problem
 from fitmill.gmdh.splits import in_blocks
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage, generator
 

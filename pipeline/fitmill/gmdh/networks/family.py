@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from fitmill.arrays import Array
+from fitmill.gmdh.equation import Writer, needing, weighted_sum
 from fitmill.gmdh.family import Family, Written
-from fitmill.gmdh.network import Network
+from fitmill.gmdh.networks.network import Network
 from fitmill.gmdh.problem import Problem
-from fitmill.gmdh.writer import Writer, needing, weighted_sum
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 
 

@@ -11,14 +11,14 @@ from itertools import combinations_with_replacement, product
 
 import numpy as np
 
-from fitmill.arrays import Array
 from fitmill.gmdh.criteria import judge, misfit
-from fitmill.gmdh.moments import Moments, moments
-from fitmill.gmdh.network import Network, pooled
+from fitmill.gmdh.gauss_jordan import solve
+from fitmill.gmdh.networks.moments import Moments, moments
+from fitmill.gmdh.networks.network import Network, pooled
 from fitmill.gmdh.problem import Problem
-from fitmill.gmdh.selection import Ranking, best_of, merged
-from fitmill.gmdh.solver import solve
 from fitmill.gmdh.splits import Chunk
+from fitmill.gmdh.top_k import Ranking, best_of, merged
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Stage, Step, UnitStage, count_parts, part
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitmill.arrays import Array
+from fitmill.gmdh.equation import Part, Writer, clipped, weighted_sum
 from fitmill.gmdh.problem import Problem
 from fitmill.gmdh.splits import Block
-from fitmill.gmdh.writer import Part, Writer, clipped, weighted_sum
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 
 Inputs = Callable[[Array], Array]  # Gives the standardised values of the inputs asked for.

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from fitmill.arrays import Array
-from fitmill.gmdh.autoregression import Autoregression, Form, forms
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Step, UnitStage
+from fitmill.series.autoregression import Autoregression, Form, forms
 
 _MOST_ORIGINS = 60
 _COMBINED = 5

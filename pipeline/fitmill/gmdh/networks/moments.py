@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitmill.arrays import Array
+from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 
 # Powers of (u, v, y) in a neuron's terms, then in the target. Simpler neurons use the first few.

@@ -1,0 +1,1 @@
+"""Layered networks of two-input neurons: `mia`, `ria`, and those of `auto`."""

@@ -1,0 +1,1 @@
+"""Polynomials in the inputs: `combi`, `multi`, and that of `auto`."""
