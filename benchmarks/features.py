@@ -10,7 +10,7 @@ import polars as pl
 import fitmill
 from benchmarks.cluster import queued, workers
 from benchmarks.measure import timed
-from fitmill.kinds import load_job
+from fitmill.kinds.registry import load_job
 from tests.data import friedman, seasonal
 from tests.servers import FITMILL
 

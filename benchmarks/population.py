@@ -40,10 +40,10 @@ def ours(threads):
 
     from fitmill import FitJob
     from fitmill.curvefit.es.operators import Population
+    from fitmill.drivers.blas import steady_numerics
     from fitmill.drivers.local import Evaluator
-    from fitmill.drivers.numerics import steady_numerics
     from fitmill.drivers.packing import Pace
-    from fitmill.kinds import prepare
+    from fitmill.kinds.registry import prepare
     from fitmill.tables.sources import as_table
 
     bounds = {f"b{index + 1}": (0, 200) for index in range(len(TRUTH))}

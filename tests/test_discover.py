@@ -5,7 +5,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fitmill
 from fitmill import DiscoverJob, InputError
-from fitmill.kinds import prepare
+from fitmill.kinds.registry import prepare
 from fitmill.sklearn import GMDHRegressor
 from fitmill.tables.sources import as_table
 from tests.data import codes, friedman, r2, uniform_inputs, write_csv

@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 import fitmill
-from fitmill.formula.functions import FUNCTIONS
+from fitmill.formula.operations import FUNCTIONS
 from fitmill.formula.shapes import SHAPES
 from tests.data import EXAMPLES, ROD, ROD_FORMULA, ROOT
 from tests.servers import Worker

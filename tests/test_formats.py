@@ -5,8 +5,8 @@ import sqlalchemy as sa
 
 import fitmill
 from fitmill import FitJob, InputError
+from fitmill.jobs.formats import JOB_FORMAT, RESULT_FORMAT, Format
 from fitmill.store.schema import runs
-from fitmill.stored import JOB_FORMAT, RESULT_FORMAT, Format
 from tests.data import DECAY, decay, wells
 
 

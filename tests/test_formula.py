@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from fitmill import InputError
 from fitmill.formula.algebra import derivative, linear_parameters
 from fitmill.formula.binding import bind_formula, bind_names, column_names
-from fitmill.formula.functions import FUNCTIONS
 from fitmill.formula.nodes import column, parameter
+from fitmill.formula.operations import FUNCTIONS
 from fitmill.formula.parser import parse_equation, parse_expression
 from fitmill.formula.printer import to_text
 from fitmill.formula.program import Program, evaluate

@@ -14,7 +14,7 @@ from fitmill.gmdh.gauss_jordan import solve
 from fitmill.gmdh.networks.moments import moments
 from fitmill.gmdh.splits import divide
 from fitmill.gmdh.top_k import best_of, merged
-from fitmill.kinds import prepare
+from fitmill.kinds.registry import prepare
 from fitmill.numerics.sweep_operator import Sweep
 from fitmill.tables.sources import as_table
 from tests.data import friedman

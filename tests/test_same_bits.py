@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from fitmill import DiscoverJob, FitJob, ForecastJob
+from fitmill.drivers.blas import steady_numerics
 from fitmill.drivers.local import run_task
-from fitmill.drivers.numerics import steady_numerics
 from fitmill.drivers.packing import shards
-from fitmill.kinds import prepare
+from fitmill.kinds.registry import prepare
 from fitmill.search.codec import decode, encode
 from fitmill.search.protocol import Stage
 from fitmill.tables.sources import as_table

@@ -9,17 +9,17 @@ if TYPE_CHECKING:
     from fitmill.api import fit_each as fit_each
     from fitmill.api import forecast as forecast
     from fitmill.client import Client as Client
-    from fitmill.discovery.result import Model as Model
     from fitmill.errors import FitmillError as FitmillError
     from fitmill.errors import InputError as InputError
     from fitmill.errors import RunError as RunError
-    from fitmill.fitting.result import Fit as Fit
-    from fitmill.fitting.result import GroupFits as GroupFits
-    from fitmill.forecasting.result import Forecast as Forecast
-    from fitmill.jobs import DiscoverJob as DiscoverJob
-    from fitmill.jobs import FitJob as FitJob
-    from fitmill.jobs import ForecastJob as ForecastJob
-    from fitmill.saved import load as load
+    from fitmill.jobs.base import DiscoverJob as DiscoverJob
+    from fitmill.jobs.base import FitJob as FitJob
+    from fitmill.jobs.base import ForecastJob as ForecastJob
+    from fitmill.kinds.discovery.result import Model as Model
+    from fitmill.kinds.fitting.result import Fit as Fit
+    from fitmill.kinds.fitting.result import GroupFits as GroupFits
+    from fitmill.kinds.forecasting.result import Forecast as Forecast
+    from fitmill.kinds.model_file import load as load
     from fitmill.tables.sources import read as read
 
 __version__ = "0.2.0"
@@ -27,21 +27,21 @@ __version__ = "0.2.0"
 # Imported on first use, which keeps NumPy and SQLAlchemy out of `fitmill --help`.
 _HOMES = {
     "Client": "client",
-    "DiscoverJob": "jobs",
-    "Fit": "fitting.result",
-    "FitJob": "jobs",
+    "DiscoverJob": "jobs.base",
+    "Fit": "kinds.fitting.result",
+    "FitJob": "jobs.base",
     "FitmillError": "errors",
-    "Forecast": "forecasting.result",
-    "ForecastJob": "jobs",
-    "GroupFits": "fitting.result",
+    "Forecast": "kinds.forecasting.result",
+    "ForecastJob": "jobs.base",
+    "GroupFits": "kinds.fitting.result",
     "InputError": "errors",
-    "Model": "discovery.result",
+    "Model": "kinds.discovery.result",
     "RunError": "errors",
     "discover": "api",
     "fit": "api",
     "fit_each": "api",
     "forecast": "api",
-    "load": "saved",
+    "load": "kinds.model_file",
     "read": "tables.sources",
 }
 

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, cast
 
 from fitmill.drivers.local import run_task
 from fitmill.errors import InputError
-from fitmill.jobs import DiscoverJob, FitJob, ForecastJob, Job, ReadOptions
-from fitmill.kinds import prepare
-from fitmill.results import Result
+from fitmill.jobs.base import DiscoverJob, FitJob, ForecastJob, Job, ReadOptions
+from fitmill.kinds.registry import prepare
+from fitmill.kinds.result import Result
 from fitmill.tables.sources import as_table, read
 
 if TYPE_CHECKING:
-    from fitmill.discovery.result import Model
-    from fitmill.fitting.result import Fit, GroupFits
-    from fitmill.forecasting.result import Forecast
+    from fitmill.kinds.discovery.result import Model
+    from fitmill.kinds.fitting.result import Fit, GroupFits
+    from fitmill.kinds.forecasting.result import Forecast
 
 
 Formula = str | Callable[..., object] | None

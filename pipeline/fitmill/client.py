@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import fitmill
 from fitmill import settings
-from fitmill.archive import Archive
 from fitmill.drivers.local import threads_for
 from fitmill.drivers.recorded import run_recorded
 from fitmill.errors import BrokerError, InputError
-from fitmill.jobs import FitJob, Job
-from fitmill.kinds import Task, load_all, load_job, prepare
-from fitmill.machine import new_process_name
-from fitmill.records import Run, Watcher
+from fitmill.jobs.base import FitJob, Job
+from fitmill.kinds.registry import Task, load_all, load_job, prepare
+from fitmill.runs.archive import Archive
+from fitmill.runs.run import Run, Watcher
 from fitmill.store.datasets import Dataset
+from fitmill.store.provenance import new_process_name
 from fitmill.store.queries import run_summary
 from fitmill.store.runs import Submission, delete_run, stop_run
 from fitmill.store.tasks import TaskId, Tasks

@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fitmill.api import discover
-from fitmill.discovery.task import FEWEST_ROWS
+from fitmill.kinds.discovery.task import FEWEST_ROWS
 from fitmill.numerics.arrays import Array
 
 

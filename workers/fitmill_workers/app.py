@@ -8,9 +8,9 @@ from celery import signals
 
 from fitmill import settings
 from fitmill.drivers.broker import COORDINATE, EVALUATE_SHARD, Broker
-from fitmill.kinds import load_all
-from fitmill.machine import new_process_name, usable_cores, versions
+from fitmill.kinds.registry import load_all
 from fitmill.store.database import Database
+from fitmill.store.provenance import new_process_name, usable_cores, versions
 from fitmill.store.tasks import TaskId
 from fitmill_workers.process import WorkerProcess
 

@@ -7,9 +7,9 @@ from fitmill.drivers.broker import Broker
 from fitmill.drivers.queued import Executor
 from fitmill.drivers.ticker import RENEWALS_A_LEASE, Ticker
 from fitmill.errors import FitmillError
-from fitmill.machine import new_process_name
 from fitmill.store.database import Database, SchemaError, StoreError
 from fitmill.store.liveness import announce_worker
+from fitmill.store.provenance import new_process_name
 from fitmill.store.tasks import TaskId, Tasks
 from fitmill_workers.sweeper import sweep
 

@@ -74,7 +74,7 @@ def _first_cause(error: Exception) -> Exception:
 
 
 def _complain(problem: object, status: int) -> int:
-    from fitmill.report.plain import inert
+    from fitmill.report.text import inert
 
     print(f"Error: {inert(str(problem))}", file=sys.stderr)
     return status

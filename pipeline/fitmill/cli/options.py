@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from fitmill.errors import InputError
-from fitmill.jobs import ReadOptions, split_names
+from fitmill.jobs.base import ReadOptions, split_names
 
 
 def flags(group: str) -> Parameter:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from fitmill.errors import InputError
-from fitmill.records import Run, Watcher
 from fitmill.report.export import json_text
-from fitmill.report.plain import inert
 from fitmill.report.runs import describe_run
+from fitmill.report.text import inert
+from fitmill.runs.run import Run, Watcher
 
 
 def print_json(value: Any) -> None:

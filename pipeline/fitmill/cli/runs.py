@@ -22,10 +22,10 @@ from fitmill.cli.options import (
 )
 from fitmill.cli.output import print_json, print_outcome, print_run, progress_bar, write_file
 from fitmill.errors import InputError
-from fitmill.records import RunFilter
 from fitmill.report.export import Content, Format, exported
-from fitmill.report.plain import inert, paragraphs
 from fitmill.report.runs import comparison_parts, history_table, run_table
+from fitmill.report.text import inert, paragraphs
+from fitmill.runs.run import RunFilter
 
 _PAGE_ROWS = 50
 _FORMATS: dict[str, Format] = {".csv": "csv", ".json": "json", ".py": "python"}

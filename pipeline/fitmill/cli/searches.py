@@ -15,7 +15,7 @@ from fitmill.cli.options import (
     names,
     pairs,
 )
-from fitmill.jobs import (
+from fitmill.jobs.base import (
     DiscoverJob,
     DiscoverOptions,
     FitJob,

@@ -8,14 +8,14 @@ from contextvars import copy_context
 from functools import cached_property
 from typing import Any, Self
 
-from fitmill.drivers.numerics import steady_numerics
+from fitmill.drivers.blas import steady_numerics
 from fitmill.drivers.packing import Pace, shards
 from fitmill.errors import InputError, RunError
-from fitmill.kinds import Task
-from fitmill.machine import usable_cores
-from fitmill.results import Result
+from fitmill.kinds.registry import Task
+from fitmill.kinds.result import Result
 from fitmill.search.interrupt import Interrupted, check_interrupt, interrupting_when
 from fitmill.search.protocol import Stage
+from fitmill.store.provenance import usable_cores
 
 _SHORTEST_SHARD = 0.001  # Seconds. Less is not worth waking a thread for.
 _LONGEST_SHARD = 0.25  # Seconds. Keeps threads evenly loaded, and a stop prompt.

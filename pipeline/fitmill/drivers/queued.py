@@ -4,13 +4,13 @@ import logging
 
 from cachetools import LRUCache
 
-from fitmill.drivers.holder import Holder
+from fitmill.drivers.blas import steady_numerics
 from fitmill.drivers.journal import Journal, cause_of
+from fitmill.drivers.lease import Holder
 from fitmill.drivers.local import Evaluator
-from fitmill.drivers.numerics import steady_numerics
 from fitmill.drivers.packing import shards
 from fitmill.errors import FitmillError
-from fitmill.kinds import Task, load_job, prepare
+from fitmill.kinds.registry import Task, load_job, prepare
 from fitmill.search.codec import decode, encode
 from fitmill.store.database import StoreError
 from fitmill.store.datasets import load_dataset

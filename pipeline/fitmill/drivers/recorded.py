@@ -2,12 +2,12 @@
 
 from contextlib import closing
 
-from fitmill.drivers.holder import Holder
+from fitmill.drivers.blas import steady_numerics
 from fitmill.drivers.journal import Journal, cause_of
+from fitmill.drivers.lease import Holder
 from fitmill.drivers.local import Evaluator
-from fitmill.drivers.numerics import steady_numerics
-from fitmill.kinds import Task
-from fitmill.records import Watcher
+from fitmill.kinds.registry import Task
+from fitmill.runs.run import Watcher
 from fitmill.store.runs import stop_run
 from fitmill.store.tasks import TaskId, Tasks
 

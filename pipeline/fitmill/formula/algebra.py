@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fitmill.formula.functions import OPERATIONS
 from fitmill.formula.nodes import ONE, ZERO, Node, fold, make, number, replace, walk
+from fitmill.formula.operations import OPERATIONS
 from fitmill.formula.parser import parse_expression
 
 _PLACEHOLDERS = [make("name", value=name) for name in "uvw"]

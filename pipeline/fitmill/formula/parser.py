@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fitmill.errors import InputError, suggestion
-from fitmill.formula.functions import ALIASES, COMPARISONS, FUNCTIONS, OPERATIONS
 from fitmill.formula.nodes import ZERO, Node, column, make, number, replace
+from fitmill.formula.operations import ALIASES, COMPARISONS, FUNCTIONS, OPERATIONS
 from fitmill.formula.shapes import SHAPES
 
 MAX_LENGTH = 200_000

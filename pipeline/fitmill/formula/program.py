@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fitmill.formula.algebra import simple
-from fitmill.formula.functions import OPERATIONS
 from fitmill.formula.nodes import ONE, Node, factors, fold, make, walk
+from fitmill.formula.operations import OPERATIONS
 from fitmill.numerics.arrays import Array
 
 # Values in one block: a few such arrays fit a core's cache, yet each NumPy call is long enough

@@ -1,7 +1,7 @@
 """A discovered model at a glance: verdict, equation, inputs, and the other models met."""
 
-from fitmill.discovery.result import Model
-from fitmill.report.plain import Grid, Summary, facts, figure, verdict, with_origins
+from fitmill.kinds.discovery.result import Model
+from fitmill.report.text import Grid, Summary, facts, figure, verdict, with_origins
 
 _LONGEST_EQUATION = 12  # Lines.
 _SPLITS = {

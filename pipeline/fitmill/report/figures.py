@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fitmill.discovery.result import Model
-from fitmill.fitting.result import Fit, GroupFits
-from fitmill.forecasting.result import Forecast
 from fitmill.formula.binding import bind_columns, column_names
+from fitmill.kinds.discovery.result import Model
+from fitmill.kinds.fitting.result import Fit, GroupFits
+from fitmill.kinds.forecasting.result import Forecast
+from fitmill.kinds.selection import Selection, numbers, predicted
 from fitmill.numerics.arrays import Array
-from fitmill.records import Run
 from fitmill.report.charts import (
     BLUE,
     GREY,
@@ -24,7 +24,7 @@ from fitmill.report.charts import (
     progress,
     scatter,
 )
-from fitmill.rows import Selection, numbers, predicted
+from fitmill.runs.run import Run
 from fitmill.tables.dates import to_date
 from fitmill.tables.table import DAY, Column, Table
 

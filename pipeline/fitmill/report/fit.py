@@ -3,8 +3,8 @@
 import math
 from itertools import combinations, islice
 
-from fitmill.fitting.result import Fit, GroupFits, Parameter
-from fitmill.report.plain import Grid, Summary, facts, figure, verdict, with_origins
+from fitmill.kinds.fitting.result import Fit, GroupFits, Parameter
+from fitmill.report.text import Grid, Summary, facts, figure, verdict, with_origins
 
 _NOTABLE_CORRELATION = 0.9
 _MOST_CORRELATIONS, _MOST_GROUPS = 6, 400

@@ -1,7 +1,7 @@
 """A forecast at a glance."""
 
-from fitmill.forecasting.result import Forecast
-from fitmill.report.plain import Grid, Summary, facts, figure, verdict
+from fitmill.kinds.forecasting.result import Forecast
+from fitmill.report.text import Grid, Summary, facts, figure, verdict
 
 
 def summarise(forecast: Forecast) -> Summary:

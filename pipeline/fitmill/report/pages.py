@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from fitmill.errors import InputError
-from fitmill.records import Run
 from fitmill.report import runs
-from fitmill.report.plain import figure
+from fitmill.report.text import figure
+from fitmill.runs.run import Run
 
 if TYPE_CHECKING:
     from fitmill.client import Client

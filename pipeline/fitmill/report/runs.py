@@ -4,11 +4,11 @@ from datetime import datetime
 from importlib import import_module
 from typing import Any
 
-from fitmill.comparison import Comparison
-from fitmill.kinds import chosen_options
-from fitmill.records import Run
-from fitmill.report.plain import Grid, Summary, facts, figure, paragraphs
-from fitmill.results import Result
+from fitmill.kinds.registry import chosen_options
+from fitmill.kinds.result import Result
+from fitmill.report.text import Grid, Summary, facts, figure, paragraphs
+from fitmill.runs.comparison import Comparison
+from fitmill.runs.run import Run
 
 _MOST_DIFFERENCES, _WIDEST_CELL = 60, 60
 

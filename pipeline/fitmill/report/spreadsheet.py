@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fitmill.errors import InputError
-from fitmill.report.plain import inert
+from fitmill.report.text import inert
 from fitmill.tables.table import DAY, Column, Table
 
 Columns = Mapping[str, Column | list[Any]]

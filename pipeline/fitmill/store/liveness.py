@@ -5,8 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from fitmill.machine import versions
 from fitmill.store.database import Database
+from fitmill.store.provenance import versions
 from fitmill.store.runs import ACTIVE, lock_run, set_status
 from fitmill.store.schema import runs, tasks, workers
 from fitmill.store.tasks import TaskId

@@ -9,10 +9,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from fitmill.errors import InputError
-from fitmill.jobs import Job
-from fitmill.machine import user_name, versions
+from fitmill.jobs.base import Job
 from fitmill.store.database import Database
 from fitmill.store.datasets import Dataset, delete_if_unused
+from fitmill.store.provenance import user_name, versions
 from fitmill.store.schema import Moment, checkpoints, run_events, run_tags, runs, tasks
 
 ACTIVE = ("queued", "running")

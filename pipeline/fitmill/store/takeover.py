@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 import fitmill
 from fitmill.errors import FitmillError
-from fitmill.machine import versions
+from fitmill.store.provenance import versions
 from fitmill.store.schema import checkpoints, history, run_workers, runs
 
 EARLIER_RELEASES = ("0.1.0",)  # Each has a database in tests/fixtures.

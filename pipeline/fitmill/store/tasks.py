@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from fitmill.errors import InputError
-from fitmill.machine import versions
 from fitmill.search.codec import is_stale
 from fitmill.store.database import Database
+from fitmill.store.provenance import versions
 from fitmill.store.runs import ACTIVE, Submission, create_run, lock_run, set_status, stop_run
 from fitmill.store.schema import checkpoints, history, run_workers, runs, tasks, workers
 from fitmill.store.takeover import needs_takeover, take_over

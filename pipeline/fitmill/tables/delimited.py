@@ -13,7 +13,7 @@ from typing import BinaryIO
 import chardet
 
 from fitmill.errors import InputError
-from fitmill.jobs import ReadOptions
+from fitmill.jobs.base import ReadOptions
 from fitmill.tables.layout import SAMPLE_RECORDS, Layout, Record, as_rows, find_layout
 from fitmill.tables.numbers import is_number
 from fitmill.tables.table import Table
@@ -54,7 +54,7 @@ def read_text(stream: BinaryIO, size: int, source: str, options: ReadOptions) ->
     if delimiter == SPACES:
         return _read_aligned(list(lines()), layout, source, options)
     if size >= BULK_BYTES:
-        from fitmill.tables.bulk import Irregular, read_bulk
+        from fitmill.tables.polars_reader import Irregular, read_bulk
 
         with suppress(Irregular):
             return read_bulk(stream, size, encoding, delimiter, sample, layout, source)

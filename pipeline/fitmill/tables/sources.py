@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from fitmill.errors import InputError
-from fitmill.jobs import ReadOptions
+from fitmill.jobs.base import ReadOptions
 from fitmill.tables.cells import Conventions
 from fitmill.tables.frames import from_frame
 from fitmill.tables.table import Table

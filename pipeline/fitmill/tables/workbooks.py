@@ -6,7 +6,7 @@ from typing import BinaryIO
 from python_calamine import CalamineError, CalamineWorkbook
 
 from fitmill.errors import InputError, listed, suggestion
-from fitmill.jobs import ReadOptions
+from fitmill.jobs.base import ReadOptions
 from fitmill.tables.layout import SAMPLE_RECORDS, Record, as_rows, find_layout
 from fitmill.tables.table import Table
 

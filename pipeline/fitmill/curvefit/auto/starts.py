@@ -17,8 +17,8 @@ from fitmill.curvefit.local.projection import as_columns, project
 from fitmill.curvefit.model.formula import RESPONSE
 from fitmill.curvefit.model.structure import PERIODIC, carrier_of
 from fitmill.curvefit.problem import EVERYWHERE, Problem
-from fitmill.formula.functions import COMPARISONS
 from fitmill.formula.nodes import Node, factors, leaves, make, terms
+from fitmill.formula.operations import COMPARISONS
 from fitmill.formula.program import evaluate
 from fitmill.numerics.arrays import Array
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fitmill.formula.algebra import derivative
-from fitmill.formula.functions import COMPARISONS
 from fitmill.formula.nodes import ZERO, Node, factors, leaves, make, parameter, replace, terms, walk
+from fitmill.formula.operations import COMPARISONS
 from fitmill.numerics.arrays import Array
 
 _CORNERED = ("abs", "min", "max", "clip", *COMPARISONS)

@@ -9,8 +9,8 @@ from fitmill.errors import InputError, listed, suggestion
 from fitmill.formula.binding import bind_columns, column_names, find_column
 from fitmill.formula.nodes import Node, leaves
 from fitmill.formula.program import evaluate, evaluate_rows
+from fitmill.kinds.result import Notice
 from fitmill.numerics.arrays import Array
-from fitmill.results import Notice
 from fitmill.tables.dates import date_text, to_seconds
 from fitmill.tables.table import DAY, Table
 

@@ -3,14 +3,14 @@
 import numpy as np
 
 from fitmill.errors import InputError
-from fitmill.forecasting.clock import Clock, read_clock, season_in
-from fitmill.forecasting.result import BacktestSummary, Component, Forecast
 from fitmill.formula.binding import find_column
-from fitmill.jobs import ForecastJob
+from fitmill.jobs.base import ForecastJob
+from fitmill.kinds.forecasting.result import BacktestSummary, Component, Forecast
+from fitmill.kinds.forecasting.spacing import Clock, read_clock, season_in
+from fitmill.kinds.result import Notice
+from fitmill.kinds.selection import Selection, rising_date
 from fitmill.numerics.arrays import Array
 from fitmill.numerics.student import t_quantile
-from fitmill.results import Notice
-from fitmill.rows import Selection, rising_date
 from fitmill.search.protocol import Stage
 from fitmill.series.backtest import Backtest, Combination, Problem
 from fitmill.tables.table import Column, Table

@@ -6,10 +6,10 @@ from typing import Any, Protocol
 
 from pydantic import ValidationError
 
-from fitmill.jobs import DiscoverJob, FitJob, ForecastJob, Job
-from fitmill.results import Result
+from fitmill.jobs.base import DiscoverJob, FitJob, ForecastJob, Job
+from fitmill.jobs.formats import JOB_FORMAT, RESULT_FORMAT, FormatError, Json, untagged
+from fitmill.kinds.result import Result
 from fitmill.search.protocol import Stage
-from fitmill.stored import JOB_FORMAT, RESULT_FORMAT, FormatError, Json, untagged
 from fitmill.tables.table import Table
 
 
@@ -46,16 +46,18 @@ class _Kind:
 _KINDS = {
     "fit": _Kind(
         FitJob,
-        "fitmill.fitting.task:prepare_fit",
-        ("fitmill.fitting.result:Fit", "fitmill.fitting.result:GroupFits"),
+        "fitmill.kinds.fitting.task:prepare_fit",
+        ("fitmill.kinds.fitting.result:Fit", "fitmill.kinds.fitting.result:GroupFits"),
     ),
     "discover": _Kind(
-        DiscoverJob, "fitmill.discovery.task:DiscoverTask", ("fitmill.discovery.result:Model",)
+        DiscoverJob,
+        "fitmill.kinds.discovery.task:DiscoverTask",
+        ("fitmill.kinds.discovery.result:Model",),
     ),
     "forecast": _Kind(
         ForecastJob,
-        "fitmill.forecasting.task:ForecastTask",
-        ("fitmill.forecasting.result:Forecast",),
+        "fitmill.kinds.forecasting.task:ForecastTask",
+        ("fitmill.kinds.forecasting.result:Forecast",),
     ),
 }
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from fitmill.records import Run
-from fitmill.results import Record
+from fitmill.kinds.result import Record
+from fitmill.runs.run import Run
 
 _SCALARS = (
     "rss",

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fitmill.discovery.inputs import Encoding
-from fitmill.discovery.result import Alternative, Model, SplitSummary, chosen_fields
 from fitmill.errors import listed
 from fitmill.gmdh.equation import Writer, positions
 from fitmill.gmdh.holdout import Verdict
 from fitmill.gmdh.problem import Problem
+from fitmill.kinds.discovery.inputs import Encoding
+from fitmill.kinds.discovery.result import Alternative, Model, SplitSummary, chosen_fields
+from fitmill.kinds.result import Notice, finite
 from fitmill.numerics.arrays import Array
-from fitmill.results import Notice, finite
 
 _LEAKING_LINE, _LEAKING_ORDER = 0.995, 0.9995  # Correlations of values, and of ranks.
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from fitmill.curvefit.inference.covariance import Inference
 from fitmill.curvefit.inference.intervals import critical_value
-from fitmill.fitting.notices import fit_notices
-from fitmill.fitting.setup import Setup
+from fitmill.kinds.fitting.notices import fit_notices
+from fitmill.kinds.fitting.prepare import Setup
 from fitmill.numerics.arrays import Array
 
 

@@ -12,13 +12,13 @@ from fitmill.curvefit.groups import shared
 from fitmill.curvefit.groups.separate import FitEach, Groups
 from fitmill.curvefit.inference.covariance import Inference
 from fitmill.errors import InputError, listed
-from fitmill.fitting.keys import group_keys, label_of
-from fitmill.fitting.notices import group_notices, rival_notices
-from fitmill.fitting.result import Fit, GroupFits, build_fit
-from fitmill.fitting.setup import Setup
-from fitmill.fitting.summary import summarise
 from fitmill.formula.binding import find_column
-from fitmill.jobs import FitJob
+from fitmill.jobs.base import FitJob
+from fitmill.kinds.fitting.notices import group_notices, rival_notices
+from fitmill.kinds.fitting.prepare import Setup
+from fitmill.kinds.fitting.result import Fit, GroupFits, build_fit
+from fitmill.kinds.fitting.statistics import summarise
+from fitmill.kinds.group_keys import group_keys, label_of
 from fitmill.numerics.arrays import Array, mixed
 from fitmill.search.protocol import Stage
 from fitmill.tables.table import Table

@@ -9,11 +9,11 @@ import numpy as np
 from pydantic import Field
 
 from fitmill.errors import InputError
-from fitmill.fitting.evaluation import Curves, equation_text
-from fitmill.fitting.keys import group_keys, label_of
+from fitmill.kinds.fitting.predict import Curves, equation_text
+from fitmill.kinds.group_keys import group_keys, label_of
+from fitmill.kinds.result import Record, Result
+from fitmill.kinds.selection import matched_by_name
 from fitmill.numerics.arrays import Array
-from fitmill.results import Record, Result
-from fitmill.rows import matched_by_name
 from fitmill.tables.sources import as_table
 from fitmill.tables.table import Column, Table
 

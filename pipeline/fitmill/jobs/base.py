@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from fitmill.errors import InputError, suggestion
-from fitmill.stored import JOB_FORMAT, Json
+from fitmill.jobs.formats import JOB_FORMAT, Json
 
 Limit = Annotated[float, Field(allow_inf_nan=True)] | None
 

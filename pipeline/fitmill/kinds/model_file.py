@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from fitmill.errors import InputError
-from fitmill.kinds import load_result
-from fitmill.results import MODEL_FORMAT, MODEL_VERSION, Result
-from fitmill.stored import FormatError
+from fitmill.jobs.formats import FormatError
+from fitmill.kinds.registry import load_result
+from fitmill.kinds.result import MODEL_FORMAT, MODEL_VERSION, Result
 
 
 def load(path: str | os.PathLike[str]) -> Any:

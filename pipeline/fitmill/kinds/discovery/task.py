@@ -4,9 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from fitmill.discovery.inputs import encode, screen
-from fitmill.discovery.result import Model
-from fitmill.discovery.summary import summarise
 from fitmill.errors import InputError, listed
 from fitmill.formula.binding import column_names, find_column
 from fitmill.gmdh import method as search
@@ -14,9 +11,12 @@ from fitmill.gmdh.holdout import Verdict
 from fitmill.gmdh.polynomials import subsets
 from fitmill.gmdh.problem import Problem, Settings
 from fitmill.gmdh.splits import divide, duplicate_groups
-from fitmill.jobs import DiscoverJob
+from fitmill.jobs.base import DiscoverJob
+from fitmill.kinds.discovery.build_result import summarise
+from fitmill.kinds.discovery.inputs import encode, screen
+from fitmill.kinds.discovery.result import Model
+from fitmill.kinds.selection import Selection, rising_date
 from fitmill.numerics.arrays import Array
-from fitmill.rows import Selection, rising_date
 from fitmill.search.protocol import Stage
 from fitmill.tables.table import Table
 

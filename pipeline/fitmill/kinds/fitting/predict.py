@@ -9,14 +9,14 @@ import numpy as np
 from fitmill.curvefit.inference.intervals import critical_value
 from fitmill.curvefit.model.function import FunctionModel
 from fitmill.errors import InputError
-from fitmill.fitting.functions import bind_arguments, registered
 from fitmill.formula.algebra import derivative
 from fitmill.formula.binding import bind_columns, bind_names
 from fitmill.formula.nodes import Node, number, parameter
 from fitmill.formula.parser import parse_expression
 from fitmill.formula.printer import to_text
+from fitmill.kinds.fitting.python_models import bind_arguments, registered
+from fitmill.kinds.selection import numbers, predicted
 from fitmill.numerics.arrays import Array
-from fitmill.rows import numbers, predicted
 from fitmill.tables.table import Table
 
 

@@ -11,9 +11,9 @@ from fitmill.formula.binding import bind_names
 from fitmill.formula.nodes import Node
 from fitmill.formula.parser import parse_lines
 from fitmill.formula.printer import quoted
+from fitmill.kinds.result import Record, Result
+from fitmill.kinds.selection import matched_by_name, numbers, predicted
 from fitmill.numerics.arrays import Array
-from fitmill.results import Record, Result
-from fitmill.rows import matched_by_name, numbers, predicted
 from fitmill.tables.sources import as_table
 from fitmill.tables.table import Column, Table
 
@@ -121,7 +121,7 @@ class Model(Result):
 
     def to_python(self) -> str:
         """The source of a function `predict(row)` that needs only the standard library."""
-        from fitmill.formula.python import as_function
+        from fitmill.formula.to_python import as_function
 
         return as_function(self.equation, self.date_origins)
 

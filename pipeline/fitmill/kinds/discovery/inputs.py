@@ -11,8 +11,8 @@ from fitmill.errors import InputError, listed
 from fitmill.formula.nodes import make
 from fitmill.formula.printer import quoted, to_text
 from fitmill.gmdh.problem import Features
+from fitmill.kinds.selection import date_origins, numbers
 from fitmill.numerics.arrays import Array
-from fitmill.rows import date_origins, numbers
 from fitmill.tables.table import Column, Table
 
 _MOST_CATEGORIES = 64  # Of one column; the rarer ones are not told apart.

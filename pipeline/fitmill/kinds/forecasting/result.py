@@ -3,7 +3,7 @@
 from typing import Any
 
 from fitmill.errors import InputError
-from fitmill.results import Record, Result
+from fitmill.kinds.result import Record, Result
 from fitmill.tables.table import Column, Table
 
 

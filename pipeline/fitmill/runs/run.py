@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, SerializeAsAny, computed_field, field_validator
 
 from fitmill.errors import InputError, listed
-from fitmill.jobs import Options
-from fitmill.results import Notice, Record, Result, rendered_for_notebook
+from fitmill.jobs.base import Options
+from fitmill.kinds.result import Notice, Record, Result, rendered_for_notebook
 
 
 def _tags(tags: Any) -> Any:

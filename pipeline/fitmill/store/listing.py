@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from fitmill.errors import InputError
-from fitmill.records import RunFilter
+from fitmill.runs.run import RunFilter
 from fitmill.store.runs import storable
 from fitmill.store.schema import run_tags, runs
 

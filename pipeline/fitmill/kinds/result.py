@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pydantic import BaseModel, ConfigDict
 
 from fitmill.errors import InputError
-from fitmill.stored import RESULT_FORMAT, Json
+from fitmill.jobs.formats import RESULT_FORMAT, Json
 
 if TYPE_CHECKING:
     from fitmill.tables.table import Column, Table

@@ -13,14 +13,14 @@ from fitmill.curvefit.model.formula import Model
 from fitmill.curvefit.model.function import FunctionModel
 from fitmill.curvefit.problem import Box, Noise, Problem
 from fitmill.errors import InputError
-from fitmill.fitting.functions import bind_arguments, registered, response_column
 from fitmill.formula.binding import bind_formula, column_names
 from fitmill.formula.nodes import column, number, parameter, replace
 from fitmill.formula.printer import to_text
-from fitmill.jobs import FitJob
+from fitmill.jobs.base import FitJob
+from fitmill.kinds.fitting.python_models import bind_arguments, registered, response_column
+from fitmill.kinds.result import Notice
+from fitmill.kinds.selection import Selection, date_origins
 from fitmill.numerics.arrays import Array
-from fitmill.results import Notice
-from fitmill.rows import Selection, date_origins
 from fitmill.tables.table import Table
 
 _LARGEST_RESPONSE = 1e130

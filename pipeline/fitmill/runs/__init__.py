@@ -1,0 +1,1 @@
+"""Stored runs, as users read and compare them."""
