@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from fitmill.errors import FitmillError as FitmillError
     from fitmill.errors import InputError as InputError
     from fitmill.errors import RunError as RunError
-    from fitmill.jobs.base import DiscoverJob as DiscoverJob
-    from fitmill.jobs.base import FitJob as FitJob
-    from fitmill.jobs.base import ForecastJob as ForecastJob
+    from fitmill.jobs.discover import DiscoverJob as DiscoverJob
+    from fitmill.jobs.fit import FitJob as FitJob
+    from fitmill.jobs.forecast import ForecastJob as ForecastJob
     from fitmill.kinds.discovery.result import Model as Model
     from fitmill.kinds.fitting.result import Fit as Fit
     from fitmill.kinds.fitting.result import GroupFits as GroupFits
@@ -27,12 +27,12 @@ __version__ = "0.2.0"
 # Imported on first use, which keeps NumPy and SQLAlchemy out of `fitmill --help`.
 _HOMES = {
     "Client": "client",
-    "DiscoverJob": "jobs.base",
+    "DiscoverJob": "jobs.discover",
     "Fit": "kinds.fitting.result",
-    "FitJob": "jobs.base",
+    "FitJob": "jobs.fit",
     "FitmillError": "errors",
     "Forecast": "kinds.forecasting.result",
-    "ForecastJob": "jobs.base",
+    "ForecastJob": "jobs.forecast",
     "GroupFits": "kinds.fitting.result",
     "InputError": "errors",
     "Model": "kinds.discovery.result",

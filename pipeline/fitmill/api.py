@@ -6,9 +6,13 @@ from typing import TYPE_CHECKING, Any, cast
 
 from fitmill.drivers.local import run_task
 from fitmill.errors import InputError
-from fitmill.jobs.base import DiscoverJob, FitJob, ForecastJob, Job, ReadOptions
+from fitmill.jobs.base import Job
+from fitmill.jobs.discover import DiscoverJob
+from fitmill.jobs.fit import FitJob
+from fitmill.jobs.forecast import ForecastJob
 from fitmill.kinds.registry import prepare
 from fitmill.kinds.result import Result
+from fitmill.tables.options import ReadOptions
 from fitmill.tables.sources import as_table, read
 
 if TYPE_CHECKING:

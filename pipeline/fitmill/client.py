@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import fitmill
 from fitmill import settings
 from fitmill.drivers.local import threads_for
-from fitmill.drivers.recorded import run_recorded
+from fitmill.drivers.recorded import Watcher, run_recorded
 from fitmill.errors import BrokerError, InputError
-from fitmill.jobs.base import FitJob, Job
+from fitmill.jobs.base import Job
+from fitmill.jobs.fit import FitJob
 from fitmill.kinds.registry import Task, load_all, load_job, prepare
 from fitmill.runs.archive import Archive
-from fitmill.runs.run import Run, Watcher
+from fitmill.runs.run import Run
 from fitmill.store.datasets import Dataset
 from fitmill.store.provenance import new_process_name
 from fitmill.store.queries import run_summary

@@ -8,9 +8,10 @@ from celery import signals
 
 from fitmill import settings
 from fitmill.drivers.broker import COORDINATE, EVALUATE_SHARD, Broker
+from fitmill.drivers.local import usable_cores
 from fitmill.kinds.registry import load_all
 from fitmill.store.database import Database
-from fitmill.store.provenance import new_process_name, usable_cores, versions
+from fitmill.store.provenance import new_process_name, versions
 from fitmill.store.tasks import TaskId
 from fitmill_workers.process import WorkerProcess
 

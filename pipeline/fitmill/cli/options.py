@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from fitmill.errors import InputError
-from fitmill.jobs.base import ReadOptions, split_names
+from fitmill.jobs.base import split_names
+from fitmill.tables.options import ReadOptions
 
 
 def flags(group: str) -> Parameter:

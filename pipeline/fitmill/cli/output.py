@@ -4,13 +4,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fitmill.errors import InputError
 from fitmill.report.export import json_text
 from fitmill.report.runs import describe_run
 from fitmill.report.text import inert
-from fitmill.runs.run import Run, Watcher
+from fitmill.runs.run import Run
+
+if TYPE_CHECKING:
+    from fitmill.drivers.recorded import Watcher
 
 
 def print_json(value: Any) -> None:
@@ -40,7 +43,7 @@ def print_outcome(run: Run, as_json: bool) -> int:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Watcher | None]:
+def progress_bar() -> Iterator["Watcher | None"]:
     if not sys.stderr.isatty():
         yield None
         return

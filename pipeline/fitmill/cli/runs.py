@@ -25,7 +25,7 @@ from fitmill.errors import InputError
 from fitmill.report.export import Content, Format, exported
 from fitmill.report.runs import comparison_parts, history_table, run_table
 from fitmill.report.text import inert, paragraphs
-from fitmill.runs.run import RunFilter
+from fitmill.store.filters import RunFilter
 
 _PAGE_ROWS = 50
 _FORMATS: dict[str, Format] = {".csv": "csv", ".json": "json", ".py": "python"}

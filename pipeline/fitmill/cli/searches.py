@@ -15,17 +15,11 @@ from fitmill.cli.options import (
     names,
     pairs,
 )
-from fitmill.jobs.base import (
-    DiscoverJob,
-    DiscoverOptions,
-    FitJob,
-    FitOptions,
-    ForecastJob,
-    ForecastOptions,
-    Job,
-    ReadOptions,
-    StrategyOptions,
-)
+from fitmill.jobs.base import Job
+from fitmill.jobs.discover import DiscoverJob, DiscoverOptions
+from fitmill.jobs.fit import FitJob, FitOptions, StrategyOptions
+from fitmill.jobs.forecast import ForecastJob, ForecastOptions
+from fitmill.tables.options import ReadOptions
 
 
 def _repeatable(summary: str) -> Parameter:

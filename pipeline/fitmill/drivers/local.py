@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 from fitmill.drivers.blas import steady_numerics
@@ -15,10 +15,17 @@ from fitmill.kinds.registry import Task
 from fitmill.kinds.result import Result
 from fitmill.search.interrupt import Interrupted, check_interrupt, interrupting_when
 from fitmill.search.protocol import Stage
-from fitmill.store.provenance import usable_cores
 
 _SHORTEST_SHARD = 0.001  # Seconds. Less is not worth waking a thread for.
 _LONGEST_SHARD = 0.25  # Seconds. Keeps threads evenly loaded, and a stop prompt.
+
+
+@cache
+def usable_cores() -> int:
+    """The cores that this process may use, within any container's limit."""
+    from loky import cpu_count  # Only long rounds need to know.
+
+    return int(cpu_count())
 
 
 def threads_for(task: Task, asked: int | None) -> int | None:

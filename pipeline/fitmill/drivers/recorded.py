@@ -1,5 +1,6 @@
 """Run a stored job in the calling process, saving its history as it goes."""
 
+from collections.abc import Callable
 from contextlib import closing
 
 from fitmill.drivers.blas import steady_numerics
@@ -7,9 +8,10 @@ from fitmill.drivers.journal import Journal, cause_of
 from fitmill.drivers.lease import Holder
 from fitmill.drivers.local import Evaluator
 from fitmill.kinds.registry import Task
-from fitmill.runs.run import Watcher
 from fitmill.store.runs import stop_run
 from fitmill.store.tasks import TaskId, Tasks
+
+Watcher = Callable[[float | None, float | None], None]  # Is told the fraction done and the score.
 
 
 def run_recorded(

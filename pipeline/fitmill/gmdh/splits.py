@@ -8,7 +8,8 @@ import numpy as np
 
 from fitmill.errors import InputError
 from fitmill.numerics.arrays import Array, mixed
-from fitmill.search.protocol import count_parts, generator
+from fitmill.numerics.parts import count_parts
+from fitmill.search.protocol import generator
 
 _BLOCK_ROWS = 4608
 _MOST_CHUNKS = 32

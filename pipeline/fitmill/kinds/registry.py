@@ -6,7 +6,10 @@ from typing import Any, Protocol
 
 from pydantic import ValidationError
 
-from fitmill.jobs.base import DiscoverJob, FitJob, ForecastJob, Job
+from fitmill.jobs.base import Job
+from fitmill.jobs.discover import DiscoverJob
+from fitmill.jobs.fit import FitJob
+from fitmill.jobs.forecast import ForecastJob
 from fitmill.jobs.formats import JOB_FORMAT, RESULT_FORMAT, FormatError, Json, untagged
 from fitmill.kinds.result import Result
 from fitmill.search.protocol import Stage

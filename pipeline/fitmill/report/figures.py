@@ -1,34 +1,25 @@
 """The charts of each kind of run."""
 
-from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
-from fitmill.formula.binding import bind_columns, column_names
 from fitmill.kinds.discovery.result import Model
 from fitmill.kinds.fitting.result import Fit, GroupFits
 from fitmill.kinds.forecasting.result import Forecast
-from fitmill.kinds.selection import Selection, numbers, predicted
-from fitmill.numerics.arrays import Array
+from fitmill.kinds.selection import Selection
 from fitmill.report.charts import (
-    BLUE,
-    GREY,
-    ORANGE,
     Chart,
-    against_observed,
     chart,
     progress,
-    scatter,
 )
+from fitmill.report.discover.charts import model_charts
+from fitmill.report.fit.charts import fit_charts, group_charts
+from fitmill.report.forecast.charts import draw_forecast
 from fitmill.runs.run import Run
-from fitmill.tables.dates import to_date
-from fitmill.tables.table import DAY, Column, Table
+from fitmill.tables.table import Table
 
-_CURVE_POINTS, _MOST_GROUPS, _MOST_BARS, _MOST_PREDICTED = 400, 8, 15, 50_000
 _PROGRESS = {
     "fit": ("Convergence", "generation", "RSS"),
     "discover": ("The criterion by layer", "layer", "checking error"),
@@ -41,155 +32,20 @@ def charts_of(run: Run, history: list[dict[str, Any]], data: Table | None) -> li
         table = data.subset(np.flatnonzero(Selection(data, run.job["where"]).kept))
         match run.result:
             case Fit():
-                found += _fit_charts(run.result, table)
+                found += fit_charts(run.result, table)
             case GroupFits():
-                found += _group_charts(run.result, table)
+                found += group_charts(run.result, table)
             case Model():
-                found += _model_charts(run.result, table)
+                found += model_charts(run.result, table)
             case Forecast():
                 found.append(
                     chart(
                         "Forecast",
                         run.result.time or "step",
                         run.result.target,
-                        partial(_draw_forecast, run.result, table),
+                        partial(draw_forecast, run.result, table),
                     )
                 )
     if len(history) > 1 and run.kind in _PROGRESS:
         found.append(progress(*_PROGRESS[run.kind], history))
     return found
-
-
-def _observed(fit: Fit | GroupFits, table: Table) -> Array:
-    return predicted(
-        bind_columns(fit.response, table.header, "the response"), table, fit.date_origins
-    )
-
-
-def _lone_input(fit: Fit | GroupFits, table: Table) -> str | None:
-    response = column_names(bind_columns(fit.response, table.header, "the response"))
-    inputs = [name for name in fit.columns if name not in response]
-    return inputs[0] if len(inputs) == 1 and table[inputs[0]].kind != "text" else None
-
-
-def _label(fit: Fit | GroupFits, name: str) -> str:
-    return f"{name}, in days since {fit.date_origins[name]}" if name in fit.date_origins else name
-
-
-def _fit_charts(fit: Fit, table: Table) -> Iterator[Chart]:
-    observed, fitted, name = _observed(fit, table), fit.predict(table), _lone_input(fit, table)
-    if name is None:
-        yield against_observed(fit.response, observed, fitted)
-        along, label = fitted, "predicted"
-    else:
-        along, label = numbers(table, name, fit.date_origins.get(name)), _label(fit, name)
-        yield chart(
-            "Data, curve and 95% confidence band",
-            label,
-            fit.response,
-            partial(_draw_curve, fit, table, name),
-        )
-
-    def residuals(axes: Axes) -> None:
-        _scale_for(axes, along)
-        scatter(axes, along, observed - fitted)
-        axes.axhline(0, color=ORANGE, linewidth=1)
-
-    yield chart("Residuals", label, "observed − predicted", residuals)
-
-
-def _scale_for(axes: Axes, x: Array) -> None:
-    """Doses and the like, whose median is lost near zero, get a log axis that still shows zero."""
-    positive = x[x > 0]
-    if not (x < 0).any() and len(positive) and np.median(positive) < positive.max() / 20:
-        axes.set_xscale("log") if len(positive) == np.isfinite(x).sum() else axes.set_xscale(
-            "symlog", linthresh=positive.min()
-        )
-
-
-def _grid(axes: Axes, x: Array, fitted: Array) -> Array:
-    """Even steps along the axis, and the curve's extremes, so that no narrow peak is missed."""
-    scale = axes.xaxis.get_transform()
-    low, high = scale.transform(np.array([np.nanmin(x), np.nanmax(x)]))
-    steps = scale.inverted().transform(np.linspace(low, high, _CURVE_POINTS))
-    return np.concatenate([steps, x[[np.nanargmin(fitted), np.nanargmax(fitted)]]])
-
-
-def _draw_curve(fit: Fit, table: Table, name: str, axes: Axes) -> None:
-    x, observed = numbers(table, name, fit.date_origins.get(name)), _observed(fit, table)
-    _scale_for(axes, x)
-    scatter(axes, x, observed)
-    axes.set_ylim(axes.get_ylim())  # So that a pole or a wide band doesn't flatten the data.
-    if fit.model is None:
-        x = _grid(axes, x, fit.predict(table))
-        origin = to_date(fit.date_origins[name], "dmy") if name in fit.date_origins else None
-        column = Column("number", x) if origin is None else Column("date", origin + x * DAY)
-        table = Table([name], len(x), lambda _: column)
-    order = np.argsort(x)[:: len(x) // 2000 + 1]
-    value, lower, upper = (each[order] for each in fit.predict(table, "confidence"))
-    axes.fill_between(x[order], lower, upper, color=ORANGE, alpha=0.2, linewidth=0)
-    axes.plot(x[order], value, color=ORANGE, linewidth=1.4)
-
-
-def _group_charts(fits: GroupFits, table: Table) -> Iterator[Chart]:
-    if (name := _lone_input(fits, table)) is None:
-        yield against_observed(fits.response, _observed(fits, table), fits.predict(table))
-        return
-    for label, fit, rows in islice(fits.matched(table), _MOST_GROUPS):
-        draw = partial(_draw_curve, fit, table.subset(rows), name)
-        yield chart(f"{', '.join(fits.by)} {label}", _label(fits, name), fits.response, draw)
-
-
-def _model_charts(model: Model, table: Table) -> Iterator[Chart]:
-    table = table.subset(np.arange(0, table.rows, table.rows // _MOST_PREDICTED + 1))
-    yield against_observed(model.target, table.numbers(model.target), model.predict(table))
-    ranked = sorted(model.importance.items(), key=lambda each: each[1])[-_MOST_BARS:]
-
-    def bars(axes: Axes) -> None:
-        axes.barh(
-            range(len(ranked)),
-            [share for _, share in ranked],
-            color=BLUE,
-            tick_label=[name[:22] for name, _ in ranked],
-        )
-        axes.set_position((0.3, 0.15, 0.67, 0.79))
-
-    if ranked:
-        yield chart("Importance", "share of the prediction's variation", "", bars)
-
-
-def _draw_forecast(forecast: Forecast, table: Table, axes: Axes) -> None:
-    values = table.numbers(forecast.target)
-    present = np.flatnonzero(np.isfinite(values))
-    past: Array = np.arange(1, len(present) + 1)
-    future: Array = np.array(forecast.times)
-    if forecast.time:
-        present = present[np.argsort(table[forecast.time].values[present], kind="stable")]
-        if isinstance(forecast.times[0], str):
-            past, future = (
-                table[forecast.time].values[present].astype("datetime64[s]"),
-                future.astype("datetime64[s]"),
-            )
-        elif table[forecast.time].kind == "number":
-            past = table[forecast.time].values[present]
-    recent = slice(-min(max(8 * len(future), 6 * forecast.season, 60), 3000), None)
-    axes.plot(past[recent], values[present][recent], color=BLUE, linewidth=1.2, label="observed")
-    axes.fill_between(
-        future,
-        forecast.lower,
-        forecast.upper,
-        color=ORANGE,
-        alpha=0.25,
-        linewidth=0,
-        label="95% interval",
-    )
-    axes.plot(
-        future,
-        forecast.values,
-        color=ORANGE,
-        marker="o" if len(future) < 30 else "",
-        markersize=2.5,
-        label="forecast",
-    )
-    axes.axvline(past[-1], color=GREY, linewidth=0.6)
-    axes.legend()

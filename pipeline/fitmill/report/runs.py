@@ -14,7 +14,7 @@ _MOST_DIFFERENCES, _WIDEST_CELL = 60, 60
 
 
 def summary_of(result: Result) -> Summary:
-    summary: Summary = import_module(f"fitmill.report.{result.kind}").summarise(result)
+    summary: Summary = import_module(f"fitmill.report.{result.kind}.summary").summarise(result)
     return summary
 
 

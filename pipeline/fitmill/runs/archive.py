@@ -6,14 +6,16 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Self
 
 from fitmill import settings
+from fitmill.drivers.recorded import Watcher
 from fitmill.errors import BrokerError, InputError, RunError
 from fitmill.jobs.formats import FormatError
 from fitmill.kinds.registry import job_options, load_result
 from fitmill.runs.comparison import Comparison, compare
-from fitmill.runs.run import Run, RunFilter, Watcher
+from fitmill.runs.run import Run
 from fitmill.store import queries
 from fitmill.store.database import Database, StoreError
 from fitmill.store.datasets import load_dataset
+from fitmill.store.filters import RunFilter
 from fitmill.store.liveness import INTERRUPTED, fail_interrupted, interrupted_runs, live_workers
 from fitmill.store.runs import ACTIVE
 from fitmill.tables.table import Table

@@ -171,12 +171,3 @@ def run_inline(stage: Stage[Problem], problem: Problem) -> Any:
 def generator(seed: int, *place: int) -> np.random.Generator:
     """Random numbers that depend only on the seed and on the place in the search."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=place))
-
-
-def part(unit: int, size: int) -> slice:
-    """The items of one unit, where each unit has `size` of them."""
-    return slice(unit * size, (unit + 1) * size)
-
-
-def count_parts(items: int, size: int) -> int:
-    return -(-items // size)

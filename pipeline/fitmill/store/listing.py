@@ -1,4 +1,4 @@
-"""Which runs to list, and in what order."""
+"""A filter of runs, as SQL."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from fitmill.errors import InputError
-from fitmill.runs.run import RunFilter
+from fitmill.store.filters import RunFilter
 from fitmill.store.runs import storable
 from fitmill.store.schema import run_tags, runs
 

@@ -35,11 +35,3 @@ def user_name() -> str:
 
 def new_process_name() -> str:
     return f"{platform.node()}:{os.getpid()}:{secrets.token_hex(2)}"
-
-
-@cache
-def usable_cores() -> int:
-    """The cores that this process may use, within any container's limit."""
-    from loky import cpu_count  # Only long rounds need to know.
-
-    return int(cpu_count())

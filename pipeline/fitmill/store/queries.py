@@ -7,8 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from fitmill.errors import InputError, RunError, listed
-from fitmill.runs.run import RunFilter
 from fitmill.store.database import Database
+from fitmill.store.filters import RunFilter
 from fitmill.store.listing import page_of_ids
 from fitmill.store.runs import ACTIVE, storable
 from fitmill.store.schema import history, run_events, run_tags, run_workers, runs

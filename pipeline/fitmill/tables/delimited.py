@@ -13,9 +13,9 @@ from typing import BinaryIO
 import chardet
 
 from fitmill.errors import InputError
-from fitmill.jobs.base import ReadOptions
 from fitmill.tables.layout import SAMPLE_RECORDS, Layout, Record, as_rows, find_layout
 from fitmill.tables.numbers import is_number
+from fitmill.tables.options import ReadOptions
 from fitmill.tables.table import Table
 
 SPACES = " "

@@ -9,10 +9,10 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from fitmill.errors import InputError
-from fitmill.jobs.base import ReadOptions
 from fitmill.tables.cells import Conventions, from_cells, spelt
 from fitmill.tables.dates import ORDERS, is_date, to_date
 from fitmill.tables.numbers import MARKS, MISSING_NUMBERS, is_number, only_way, to_number
+from fitmill.tables.options import ReadOptions
 from fitmill.tables.table import Column, Table
 
 SAMPLE_RECORDS = 200

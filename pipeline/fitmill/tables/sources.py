@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from fitmill.errors import InputError
-from fitmill.jobs.base import ReadOptions
 from fitmill.tables.cells import Conventions
 from fitmill.tables.frames import from_frame
+from fitmill.tables.options import ReadOptions
 from fitmill.tables.table import Table
 
 MOST_BYTES = 32 << 30

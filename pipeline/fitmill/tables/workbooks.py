@@ -6,8 +6,8 @@ from typing import BinaryIO
 from python_calamine import CalamineError, CalamineWorkbook
 
 from fitmill.errors import InputError, listed, suggestion
-from fitmill.jobs.base import ReadOptions
 from fitmill.tables.layout import SAMPLE_RECORDS, Record, as_rows, find_layout
+from fitmill.tables.options import ReadOptions
 from fitmill.tables.table import Table
 
 MOST_UNPACKED_BYTES = 4 << 30

@@ -17,8 +17,9 @@ from fitmill.curvefit.es.operators import Mutation, Population, mutate, ranked, 
 from fitmill.curvefit.local.levenberg import descend, projected
 from fitmill.curvefit.problem import EVERYWHERE, Box, Problem
 from fitmill.numerics.arrays import Array
+from fitmill.numerics.parts import count_parts, part
 from fitmill.search.codec import portable
-from fitmill.search.protocol import Plan, Progress, Step, UnitStage, count_parts, generator, part
+from fitmill.search.protocol import Plan, Progress, Step, UnitStage, generator
 
 _UNIT_VALUES = 32_768  # Candidates × rows.
 _CONTESTANTS = 16  # Each start is the best of this many candidates.

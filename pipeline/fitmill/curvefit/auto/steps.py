@@ -10,8 +10,9 @@ from fitmill.curvefit.es.operators import as_fitness
 from fitmill.curvefit.problem import Problem
 from fitmill.formula.program import evaluate
 from fitmill.numerics.arrays import Array
+from fitmill.numerics.parts import count_parts
 from fitmill.search.codec import portable
-from fitmill.search.protocol import Plan, Stage, Step, count_parts
+from fitmill.search.protocol import Plan, Stage, Step
 
 _SIDE = 48  # Gaps tried on each side.
 _ZOOM = 8

@@ -17,8 +17,9 @@ from fitmill.curvefit.es.operators import (
 from fitmill.curvefit.inference.jacobian import Solution
 from fitmill.curvefit.problem import Box, Problem
 from fitmill.numerics.arrays import Array
+from fitmill.numerics.parts import count_parts
 from fitmill.search.codec import portable
-from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, count_parts, generator
+from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, generator
 
 
 @portable

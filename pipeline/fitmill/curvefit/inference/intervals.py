@@ -12,9 +12,10 @@ from fitmill.curvefit.local.levenberg import descend, projected
 from fitmill.curvefit.noise import robust
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
+from fitmill.numerics.parts import count_parts
 from fitmill.numerics.student import t_quantile
 from fitmill.search.codec import portable
-from fitmill.search.protocol import Plan, Step, UnitStage, count_parts, generator
+from fitmill.search.protocol import Plan, Step, UnitStage, generator
 
 _UNIT_VALUES = 32_768
 _MOST_PROBES = 60

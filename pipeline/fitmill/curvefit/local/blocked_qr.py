@@ -10,7 +10,8 @@ import numpy as np
 from fitmill.curvefit.model.formula import Evaluable
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
-from fitmill.search.protocol import Plan, count_parts, part
+from fitmill.numerics.parts import count_parts, part
+from fitmill.search.protocol import Plan
 
 _BLOCK_ROWS = 8192
 UNIT_ROWS = 8 * _BLOCK_ROWS

@@ -19,8 +19,9 @@ from fitmill.gmdh.problem import Problem
 from fitmill.gmdh.splits import Chunk
 from fitmill.gmdh.top_k import Ranking, best_of, merged
 from fitmill.numerics.arrays import Array
+from fitmill.numerics.parts import count_parts, part
 from fitmill.search.codec import portable
-from fitmill.search.protocol import Plan, Stage, Step, UnitStage, count_parts, part
+from fitmill.search.protocol import Plan, Stage, Step, UnitStage
 
 _WIDEST_TILE = 256
 _SLICE = 2048  # Candidates solved together; more would leave the cache.

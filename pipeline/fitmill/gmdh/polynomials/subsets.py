@@ -17,17 +17,9 @@ from fitmill.gmdh.polynomials.family import Basis, Polynomials, SumTerms, subset
 from fitmill.gmdh.problem import Problem
 from fitmill.gmdh.top_k import Ranking, best_of, merged
 from fitmill.numerics.arrays import Array
+from fitmill.numerics.parts import count_parts, part
 from fitmill.search.codec import portable
-from fitmill.search.protocol import (
-    Plan,
-    Progress,
-    Sequel,
-    Stage,
-    Step,
-    UnitStage,
-    count_parts,
-    part,
-)
+from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitStage
 
 MOST_TERMS = 2000
 MOST_SUBSETS = 300_000_000

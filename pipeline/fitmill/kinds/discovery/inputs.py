@@ -11,7 +11,7 @@ from fitmill.errors import InputError, listed
 from fitmill.formula.nodes import make
 from fitmill.formula.printer import quoted, to_text
 from fitmill.gmdh.problem import Features
-from fitmill.kinds.selection import date_origins, numbers
+from fitmill.kinds.columns import date_origins, numbers
 from fitmill.numerics.arrays import Array
 from fitmill.tables.table import Column, Table
 

@@ -11,8 +11,8 @@ from fitmill.formula.binding import bind_names
 from fitmill.formula.nodes import Node
 from fitmill.formula.parser import parse_lines
 from fitmill.formula.printer import quoted
+from fitmill.kinds.columns import matched_by_name, numbers, predicted
 from fitmill.kinds.result import Record, Result
-from fitmill.kinds.selection import matched_by_name, numbers, predicted
 from fitmill.numerics.arrays import Array
 from fitmill.tables.sources import as_table
 from fitmill.tables.table import Column, Table

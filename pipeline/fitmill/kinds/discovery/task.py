@@ -11,11 +11,12 @@ from fitmill.gmdh.holdout import Verdict
 from fitmill.gmdh.polynomials import subsets
 from fitmill.gmdh.problem import Problem, Settings
 from fitmill.gmdh.splits import divide, duplicate_groups
-from fitmill.jobs.base import DiscoverJob
+from fitmill.jobs.discover import DiscoverJob
+from fitmill.kinds.columns import rising_date
 from fitmill.kinds.discovery.build_result import summarise
 from fitmill.kinds.discovery.inputs import encode, screen
 from fitmill.kinds.discovery.result import Model
-from fitmill.kinds.selection import Selection, rising_date
+from fitmill.kinds.selection import Selection
 from fitmill.numerics.arrays import Array
 from fitmill.search.protocol import Stage
 from fitmill.tables.table import Table

@@ -9,7 +9,7 @@ import numpy as np
 
 from fitmill.curvefit.inference.covariance import Inference
 from fitmill.errors import listed
-from fitmill.jobs.base import FitJob
+from fitmill.jobs.fit import FitJob
 from fitmill.kinds.result import Notice
 
 _IMPLAUSIBLE = 1e-3  # The chance, in each tail, below which the scatter contradicts --sigma.

@@ -14,8 +14,8 @@ from fitmill.formula.binding import bind_columns, bind_names
 from fitmill.formula.nodes import Node, number, parameter
 from fitmill.formula.parser import parse_expression
 from fitmill.formula.printer import to_text
+from fitmill.kinds.columns import numbers, predicted
 from fitmill.kinds.fitting.python_models import bind_arguments, registered
-from fitmill.kinds.selection import numbers, predicted
 from fitmill.numerics.arrays import Array
 from fitmill.tables.table import Table
 

@@ -16,10 +16,11 @@ from fitmill.errors import InputError
 from fitmill.formula.binding import bind_formula, column_names
 from fitmill.formula.nodes import column, number, parameter, replace
 from fitmill.formula.printer import to_text
-from fitmill.jobs.base import FitJob
+from fitmill.jobs.fit import FitJob
+from fitmill.kinds.columns import date_origins
 from fitmill.kinds.fitting.python_models import bind_arguments, registered, response_column
 from fitmill.kinds.result import Notice
-from fitmill.kinds.selection import Selection, date_origins
+from fitmill.kinds.selection import Selection
 from fitmill.numerics.arrays import Array
 from fitmill.tables.table import Table
 

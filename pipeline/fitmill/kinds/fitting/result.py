@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from fitmill.errors import InputError
+from fitmill.kinds.columns import matched_by_name
 from fitmill.kinds.fitting.predict import Curves, equation_text
 from fitmill.kinds.group_keys import group_keys, label_of
 from fitmill.kinds.result import Record, Result
-from fitmill.kinds.selection import matched_by_name
 from fitmill.numerics.arrays import Array
 from fitmill.tables.sources import as_table
 from fitmill.tables.table import Column, Table

@@ -13,7 +13,7 @@ from fitmill.curvefit.groups.separate import FitEach, Groups
 from fitmill.curvefit.inference.covariance import Inference
 from fitmill.errors import InputError, listed
 from fitmill.formula.binding import find_column
-from fitmill.jobs.base import FitJob
+from fitmill.jobs.fit import FitJob
 from fitmill.kinds.fitting.notices import group_notices, rival_notices
 from fitmill.kinds.fitting.prepare import Setup
 from fitmill.kinds.fitting.result import Fit, GroupFits, build_fit

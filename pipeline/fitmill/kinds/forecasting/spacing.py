@@ -7,13 +7,12 @@ import numpy as np
 
 from fitmill.errors import InputError
 from fitmill.numerics.arrays import Array
+from fitmill.series.season import LONGEST_SEASON
 from fitmill.tables.table import DAY, Column
 
 _SLACK = 0.2  # Of a step; enough for months of 28 to 31 days, and for clocks that change.
 _MONTH = 30.44 * DAY
 _CYCLES = (DAY, 7 * DAY, 12 * _MONTH)
-_LONGEST_SEASON = 1500
-_SEASONAL_CORRELATION, _REPEATS = 0.3, 8
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def read_clock(name: str, times: Column, horizon: int, place: Callable[[int], st
     seasons = (round(cycle / step) for cycle in _CYCLES)
     return Clock(
         Column("date", future).cells(),
-        next((each for each in seasons if 1 < each <= _LONGEST_SEASON), None),
+        next((each for each in seasons if 1 < each <= LONGEST_SEASON), None),
     )
 
 
@@ -76,22 +75,3 @@ def _months_later(seconds: float, months: Array) -> Array:
     is_last = (day + 1).astype("datetime64[M]") != month
     days = ends - 1 if is_last else np.minimum(starts + (day - month), ends - 1)
     return np.asarray(days.astype(float) * DAY + seconds % DAY)
-
-
-def season_in(series: Array) -> int:
-    """The first lag at which the series' changes clearly repeat, or 1 if there is none."""
-    changes = np.diff(series) - np.diff(series).mean()
-    power = np.abs(np.fft.rfft(changes, 2 * len(changes))) ** 2
-    covariance = np.fft.irfft(power)[: len(changes)] / np.arange(len(changes), 0, -1)
-    if not covariance[0]:
-        return 1
-    correlation = covariance[: min(len(series) // 3, _LONGEST_SEASON) + 1] / covariance[0]
-    correlation[: np.argmax(correlation < 0) + 1] = 0  # Mere smoothness is no season.
-    best = correlation.max()
-    if best < max(_SEASONAL_CORRELATION, 3 / np.sqrt(len(series))):
-        return 1
-    is_peak = (correlation >= np.roll(correlation, 1)) & (correlation >= np.roll(correlation, -1))
-    season = int(np.argmax(is_peak & (correlation > 0.85 * best)))
-    # A season keeps its phase, where a mere cycle, such as the sunspots', drifts.
-    repeats = covariance[season : len(changes) * 3 // 4 : season][:_REPEATS]
-    return season if repeats.mean() > 0.6 * covariance[season] else 1

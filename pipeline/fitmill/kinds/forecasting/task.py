@@ -4,20 +4,21 @@ import numpy as np
 
 from fitmill.errors import InputError
 from fitmill.formula.binding import find_column
-from fitmill.jobs.base import ForecastJob
+from fitmill.jobs.forecast import ForecastJob
+from fitmill.kinds.columns import rising_date
 from fitmill.kinds.forecasting.result import BacktestSummary, Component, Forecast
-from fitmill.kinds.forecasting.spacing import Clock, read_clock, season_in
+from fitmill.kinds.forecasting.spacing import Clock, read_clock
 from fitmill.kinds.result import Notice
-from fitmill.kinds.selection import Selection, rising_date
+from fitmill.kinds.selection import Selection
 from fitmill.numerics.arrays import Array
-from fitmill.numerics.student import t_quantile
 from fitmill.search.protocol import Stage
 from fitmill.series.backtest import Backtest, Combination, Problem
+from fitmill.series.intervals import interval
+from fitmill.series.season import season_in
 from fitmill.tables.table import Column, Table
 
 _FEWEST_VALUES = 10
 _MOST_VALUES, _MOST_SEASONS = 20_000, 20  # Whichever reaches further back.
-_FEWEST_ERRORS = 6  # For a step's interval to be measured rather than extended.
 
 
 class ForecastTask:
@@ -106,7 +107,7 @@ class ForecastTask:
             )
             self.notices.append(Notice(code="no_skill", message=message))
         used = np.argsort(-outcome.weights, kind="stable")[: np.count_nonzero(outcome.weights)]
-        lower, upper = _interval(problem, outcome)
+        lower, upper = interval(problem, outcome)
         if not (is_finite := np.isfinite(lower + upper)).all():
             raise InputError(
                 f"The forecast overflows after {is_finite.argmin()} steps. Shorten --horizon."
@@ -136,29 +137,3 @@ class ForecastTask:
             ),
             warnings=[*self.notices, *self.selection.notices],
         )
-
-
-def _interval(problem: Problem, outcome: Combination) -> tuple[Array, Array]:
-    """From the backtest's errors at each step, relative ones if the best forms are of logs."""
-    logged = sum(
-        weight
-        for form, weight in zip(problem.forms, outcome.weights, strict=True)
-        if form.scale == "log"
-    )
-    relative = logged > 0.5 and outcome.forecasts.min() > 0
-    forecasts, actual = (
-        np.log(each) if relative else each for each in (outcome.forecasts, problem.actual)
-    )
-    squares, steps = (forecasts - actual) ** 2, np.arange(1, problem.horizon + 1)
-    counts = np.isfinite(squares).sum(axis=0)
-    # Errors far ahead overlap, so fewer of them are independent.
-    independent = np.minimum(counts, 2 * (problem.origins[-1] - problem.origins[0]) / steps)
-    measured = np.minimum(steps, max(1, int(np.sum(independent >= _FEWEST_ERRORS)))) - 1
-    deviation = np.maximum.accumulate(np.sqrt(np.nansum(squares, axis=0) / counts)[measured])
-    reach = (
-        np.array([t_quantile(0.975, round(each)) for each in independent[measured]])
-        * deviation
-        * np.sqrt(steps / (measured + 1))
-    )
-    lower, upper = forecasts[-1] - reach, forecasts[-1] + reach
-    return (np.exp(lower), np.exp(upper)) if relative else (lower, upper)

@@ -1,0 +1,1 @@
+"""The report of discover. Its charts stand apart, since Matplotlib is slow to import."""

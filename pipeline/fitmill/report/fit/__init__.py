@@ -1,0 +1,1 @@
+"""The report of fit. Its charts stand apart, since Matplotlib is slow to import."""

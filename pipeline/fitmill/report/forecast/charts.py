@@ -1,0 +1,50 @@
+"""A forecast, after the recent past."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fitmill.kinds.forecasting.result import Forecast
+from fitmill.numerics.arrays import Array
+from fitmill.report.charts import (
+    BLUE,
+    GREY,
+    ORANGE,
+)
+from fitmill.tables.table import Table
+
+
+def draw_forecast(forecast: Forecast, table: Table, axes: Axes) -> None:
+    values = table.numbers(forecast.target)
+    present = np.flatnonzero(np.isfinite(values))
+    past: Array = np.arange(1, len(present) + 1)
+    future: Array = np.array(forecast.times)
+    if forecast.time:
+        present = present[np.argsort(table[forecast.time].values[present], kind="stable")]
+        if isinstance(forecast.times[0], str):
+            past, future = (
+                table[forecast.time].values[present].astype("datetime64[s]"),
+                future.astype("datetime64[s]"),
+            )
+        elif table[forecast.time].kind == "number":
+            past = table[forecast.time].values[present]
+    recent = slice(-min(max(8 * len(future), 6 * forecast.season, 60), 3000), None)
+    axes.plot(past[recent], values[present][recent], color=BLUE, linewidth=1.2, label="observed")
+    axes.fill_between(
+        future,
+        forecast.lower,
+        forecast.upper,
+        color=ORANGE,
+        alpha=0.25,
+        linewidth=0,
+        label="95% interval",
+    )
+    axes.plot(
+        future,
+        forecast.values,
+        color=ORANGE,
+        marker="o" if len(future) < 30 else "",
+        markersize=2.5,
+        label="forecast",
+    )
+    axes.axvline(past[-1], color=GREY, linewidth=0.6)
+    axes.legend()

@@ -1,0 +1,27 @@
+"""The season that a series' own values suggest."""
+
+import numpy as np
+
+from fitmill.numerics.arrays import Array
+
+LONGEST_SEASON = 1500
+_SEASONAL_CORRELATION, _REPEATS = 0.3, 8
+
+
+def season_in(series: Array) -> int:
+    """The first lag at which the series' changes clearly repeat, or 1 if there is none."""
+    changes = np.diff(series) - np.diff(series).mean()
+    power = np.abs(np.fft.rfft(changes, 2 * len(changes))) ** 2
+    covariance = np.fft.irfft(power)[: len(changes)] / np.arange(len(changes), 0, -1)
+    if not covariance[0]:
+        return 1
+    correlation = covariance[: min(len(series) // 3, LONGEST_SEASON) + 1] / covariance[0]
+    correlation[: np.argmax(correlation < 0) + 1] = 0  # Mere smoothness is no season.
+    best = correlation.max()
+    if best < max(_SEASONAL_CORRELATION, 3 / np.sqrt(len(series))):
+        return 1
+    is_peak = (correlation >= np.roll(correlation, 1)) & (correlation >= np.roll(correlation, -1))
+    season = int(np.argmax(is_peak & (correlation > 0.85 * best)))
+    # A season keeps its phase, where a mere cycle, such as the sunspots', drifts.
+    repeats = covariance[season : len(changes) * 3 // 4 : season][:_REPEATS]
+    return season if repeats.mean() > 0.6 * covariance[season] else 1
