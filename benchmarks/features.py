@@ -10,7 +10,7 @@ import polars as pl
 import fitmill
 from benchmarks.cluster import queued, workers
 from benchmarks.measure import timed
-from fitmill.kinds.registry import load_job
+from fitmill.kinds.registry import KINDS
 from tests.data import friedman, seasonal
 from tests.servers import FITMILL
 
@@ -75,7 +75,7 @@ def measure(client, path, label, data, job):
         for word in ([value] if name == "formula" else [f"--{name}", value])
     ]
     local, result = timed(lambda: getattr(fitmill, job["kind"])(data, **options))
-    on_queue, run = queued(client, data, load_job(job))
+    on_queue, run = queued(client, data, KINDS[job["kind"]].job(**job))
     show(label, rows, local, command(job["kind"], path, *flags), on_queue)
     if label in ("fit", "fit, by", "discover, auto"):
         show(

@@ -13,7 +13,9 @@ from fitmill.drivers.recorded import Watcher, run_recorded
 from fitmill.errors import BrokerError, InputError
 from fitmill.jobs.base import Job
 from fitmill.jobs.fit import FitJob
-from fitmill.kinds.registry import Task, load_all, load_job, prepare
+from fitmill.kinds.kind import Task
+from fitmill.kinds.registry import load_all, prepare
+from fitmill.kinds.stored import load_job
 from fitmill.runs.archive import Archive
 from fitmill.runs.run import Run
 from fitmill.store.datasets import Dataset

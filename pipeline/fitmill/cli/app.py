@@ -10,6 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 import fitmill
 from fitmill.errors import FitmillError, InputError
+from fitmill.kinds.registry import KINDS
 
 app = App(
     name="fitmill",
@@ -21,9 +22,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 _COMMANDS = {
-    "fit": ("searches:fit", "Estimate a formula's parameters, with no starting values."),
-    "discover": ("searches:discover", "Find an equation for a column, by GMDH."),
-    "forecast": ("searches:forecast", "Continue a time series."),
+    **{name: (f"searches:{name}", kind.purpose) for name, kind in KINDS.items()},
     "predict": ("predict:predict", "Apply a run's model to new rows."),
     "runs": ("runs:app", "Look at stored runs, and act on them."),
     "report": ("reports:report", "Write a run as one HTML file that works offline."),

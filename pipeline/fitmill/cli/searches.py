@@ -1,8 +1,10 @@
 """The commands that start a run."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from cyclopts import Parameter
+from pydantic import create_model
 
 from fitmill.cli.options import (
     File,
@@ -15,10 +17,9 @@ from fitmill.cli.options import (
     names,
     pairs,
 )
-from fitmill.jobs.base import Job
-from fitmill.jobs.discover import DiscoverJob, DiscoverOptions
+from fitmill.jobs.base import Job, Options
 from fitmill.jobs.fit import FitJob, FitOptions, StrategyOptions
-from fitmill.jobs.forecast import ForecastJob, ForecastOptions
+from fitmill.kinds.registry import KINDS
 from fitmill.tables.options import ReadOptions
 
 
@@ -58,34 +59,26 @@ def fit(
     )
 
 
-def discover(
-    file: File,
-    /,
-    *,
-    options: Annotated[DiscoverOptions, flags("The search")],
-    inputs: Annotated[
-        list[str] | None,
-        Parameter(help="The inputs, as A,B; by default, all that suit.", group="The search"),
-    ] = None,
-    exclude: Annotated[
-        list[str] | None, Parameter(help="Columns not to use, as A,B.", group="The search")
-    ] = None,
-    reading: Reading = None,
-    running: Running = None,
-) -> int:
-    job = DiscoverJob(inputs=names(inputs), exclude=names(exclude), **given(options))
-    return _launch(job, file, reading, running)
+def __getattr__(name: str) -> Callable[..., int]:
+    """The command of any other kind, which has a flag for each field of its job."""
+    if name not in KINDS:
+        raise AttributeError(name)
+    job_type = KINDS[name].job
 
+    def command(
+        file: File, /, *, options: Options, reading: Reading = None, running: Running = None
+    ) -> int:
+        values = {key: names(value) if isinstance(value, list) else value for key, value in options}
+        return _launch(job_type(**values), file, reading, running)
 
-def forecast(
-    file: File,
-    /,
-    *,
-    options: Annotated[ForecastOptions, flags("The forecast")],
-    reading: Reading = None,
-    running: Running = None,
-) -> int:
-    return _launch(ForecastJob(**given(options)), file, reading, running)
+    fields: dict[str, Any] = {
+        key: (field.annotation, field)
+        for key, field in job_type.model_fields.items()
+        if key != "kind"
+    }
+    settable = create_model("Settable", __base__=Options, **fields)
+    command.__annotations__["options"] = Annotated[settable, flags("The job")]
+    return command
 
 
 def _launch(job: Job, file: str, reading: ReadOptions | None, running: RunOptions | None) -> int:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from fitmill.drivers.packing import Pace
 from fitmill.errors import FitmillError
-from fitmill.kinds.registry import Task
+from fitmill.kinds.kind import Task
 from fitmill.kinds.result import finite
 from fitmill.search.codec import decode, encode, portable
 from fitmill.search.protocol import Stage

@@ -11,7 +11,7 @@ from typing import Any, Self
 from fitmill.drivers.blas import steady_numerics
 from fitmill.drivers.packing import Pace, shards
 from fitmill.errors import InputError, RunError
-from fitmill.kinds.registry import Task
+from fitmill.kinds.kind import Task
 from fitmill.kinds.result import Result
 from fitmill.search.interrupt import Interrupted, check_interrupt, interrupting_when
 from fitmill.search.protocol import Stage

@@ -10,7 +10,9 @@ from fitmill.drivers.lease import Holder
 from fitmill.drivers.local import Evaluator
 from fitmill.drivers.packing import shards
 from fitmill.errors import FitmillError
-from fitmill.kinds.registry import Task, load_job, prepare
+from fitmill.kinds.kind import Task
+from fitmill.kinds.registry import prepare
+from fitmill.kinds.stored import load_job
 from fitmill.search.codec import decode, encode
 from fitmill.store.database import StoreError
 from fitmill.store.datasets import load_dataset

@@ -7,7 +7,7 @@ from fitmill.drivers.blas import steady_numerics
 from fitmill.drivers.journal import Journal, cause_of
 from fitmill.drivers.lease import Holder
 from fitmill.drivers.local import Evaluator
-from fitmill.kinds.registry import Task
+from fitmill.kinds.kind import Task
 from fitmill.store.runs import stop_run
 from fitmill.store.tasks import TaskId, Tasks
 

@@ -8,7 +8,7 @@ from pydantic import (
 )
 
 from fitmill.errors import InputError
-from fitmill.jobs.base import Job, JobOptions, Names
+from fitmill.jobs.base import Job, Names
 
 Criterion = Literal[
     "regularity",
@@ -24,8 +24,11 @@ Criterion = Literal[
 ]
 
 
-class DiscoverOptions(JobOptions):
+class DiscoverJob(Job):
+    kind: Literal["discover"] = "discover"
     target: str = Field(description="The column to explain.")
+    inputs: Names = Field(default=[], description="The inputs, as A,B; by default, all that suit.")
+    exclude: Names = Field(default=[], description="Columns not to use, as A,B.")
     time: str | None = Field(
         default=None, description="Hold out the rows that come last by this column."
     )
@@ -61,12 +64,6 @@ class DiscoverOptions(JobOptions):
     weights: str | None = Field(
         default=None, description="Each row's relative weight, as an expression."
     )
-
-
-class DiscoverJob(DiscoverOptions, Job):
-    kind: Literal["discover"] = "discover"
-    inputs: Names = Field(default=[])
-    exclude: Names = Field(default=[])
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

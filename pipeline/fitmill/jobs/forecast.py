@@ -6,10 +6,11 @@ from pydantic import (
     Field,
 )
 
-from fitmill.jobs.base import Job, JobOptions
+from fitmill.jobs.base import Job
 
 
-class ForecastOptions(JobOptions):
+class ForecastJob(Job):
+    kind: Literal["forecast"] = "forecast"
     target: str = Field(description="The column to forecast.")
     horizon: int = Field(ge=1, le=10_000, description="How many steps ahead.")
     time: str | None = Field(
@@ -18,7 +19,3 @@ class ForecastOptions(JobOptions):
     season: int | None = Field(
         default=None, ge=1, description="Steps in a season, if not to be detected; 1 for none."
     )
-
-
-class ForecastJob(ForecastOptions, Job):
-    kind: Literal["forecast"] = "forecast"

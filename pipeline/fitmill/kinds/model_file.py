@@ -7,8 +7,8 @@ from typing import Any
 
 from fitmill.errors import InputError
 from fitmill.jobs.formats import FormatError
-from fitmill.kinds.registry import load_result
 from fitmill.kinds.result import MODEL_FORMAT, MODEL_VERSION, Result
+from fitmill.kinds.stored import load_result
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -4,19 +4,21 @@ import json
 import math
 import os
 from abc import abstractmethod
+from collections.abc import Iterator
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
 from fitmill.errors import InputError
 from fitmill.jobs.formats import RESULT_FORMAT, Json
+from fitmill.kinds.registry import kind_named
 
 if TYPE_CHECKING:
     from fitmill.tables.table import Column, Table
 
-MODEL_FORMAT, MODEL_VERSION = "fitmill-model", 1
+MODEL_FORMAT = "fitmill-model"
+MODEL_VERSION = 1  # Of the file around the result, which has a version of its own.
 
 
 def finite(value: float) -> float | None:
@@ -45,6 +47,7 @@ class Result(Record):
 
     kind: ClassVar[str]
     stored_type: ClassVar[str]  # Tells apart the results of one kind.
+    compared: ClassVar[tuple[str, ...]] = ()  # The fields that `runs compare` shows.
     warnings: list[Notice]
 
     @property
@@ -84,14 +87,19 @@ class Result(Record):
         """Write JSON that `fitmill.load` and `fitmill predict` read."""
         Path(path).write_text(json.dumps(self.to_model(), allow_nan=False), encoding="utf-8")
 
-    # Reports build on results, so results reach them only by name.
+    def estimates(self) -> Iterator[tuple[str, float]]:
+        """The fitted values that `runs compare` shows, each with its label."""
+        return iter(())
+
     def __str__(self) -> str:
-        warnings = "".join(f"\nWarning ({each.code}): {each.message}" for each in self.warnings)
-        return f"{resolve_name('fitmill.report.runs:summary_of')(self)}{warnings}"
+        warnings = (f"\nWarning ({notice.code}): {notice.message}" for notice in self.warnings)
+        return f"{kind_named(self.kind).summarise(self)}{''.join(warnings)}"
 
     def _repr_html_(self) -> str:
         return rendered_for_notebook(None, self)
 
 
 def rendered_for_notebook(run: Record | None, result: Result | None) -> str:
-    return str(resolve_name("fitmill.report.pages:render")("notebook.html", run=run, result=result))
+    from fitmill.report.pages import render  # Reports build on results, and are slow to import.
+
+    return render("notebook.html", run=run, result=result)

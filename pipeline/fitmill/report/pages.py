@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from fitmill.errors import InputError
+from fitmill.kinds.registry import KINDS
 from fitmill.report import runs
 from fitmill.report.text import figure
 from fitmill.runs.run import Run
 
 if TYPE_CHECKING:
-    from fitmill.client import Client
+    from fitmill.runs.archive import Archive
 
 
 @cache
@@ -24,7 +25,12 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    templates.globals |= {"runs": runs, "figure": figure, "summary_of": runs.summary_of}
+    templates.globals |= {
+        "runs": runs,
+        "figure": figure,
+        "summary_of": runs.summary_of,
+        "kinds": list(KINDS),
+    }
     return templates
 
 
@@ -32,13 +38,15 @@ def render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(values)
 
 
-def run_page(client: "Client", run: Run, is_live: bool = False) -> str:
+def run_page(client: "Archive", run: Run, is_live: bool = False) -> str:
     """One file that works offline; or if `is_live`, the dashboard's page."""
     from fitmill.report.figures import charts_of  # Matplotlib is slow to import.
 
-    history, problem = client.history(run), None
+    history = client.history(run)
+    problem = None
     try:
         charts = charts_of(run, history, client.data(run) if run.result else None)
     except InputError as error:  # As when a model's function isn't installed here.
-        charts, problem = charts_of(run, history, None), str(error)
+        charts = charts_of(run, history, None)
+        problem = str(error)
     return render("run.html", run=run, charts=charts, problem=problem, is_live=is_live)

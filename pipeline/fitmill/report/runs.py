@@ -1,21 +1,23 @@
 """Stored runs, their lists and their comparisons, as people read them."""
 
 from datetime import datetime
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fitmill.kinds.registry import chosen_options
+from fitmill.kinds.registry import KINDS, kind_named
 from fitmill.kinds.result import Result
+from fitmill.kinds.stored import chosen_options
 from fitmill.report.text import Grid, Summary, facts, figure, paragraphs
-from fitmill.runs.comparison import Comparison
 from fitmill.runs.run import Run
 
-_MOST_DIFFERENCES, _WIDEST_CELL = 60, 60
+if TYPE_CHECKING:
+    from fitmill.runs.comparison import Comparison
+
+_MOST_DIFFERENCES = 60
+_WIDEST_CELL = 60
 
 
 def summary_of(result: Result) -> Summary:
-    summary: Summary = import_module(f"fitmill.report.{result.kind}.summary").summarise(result)
-    return summary
+    return kind_named(result.kind).summarise(result)
 
 
 def describe_run(run: Run, in_full: bool) -> str:
@@ -44,7 +46,8 @@ def details(run: Run) -> Grid:
 
 
 def subject(job: dict[str, Any]) -> str:
-    return str(job.get("formula") or job.get("model") or job["target"])
+    """Empty for a kind that only a newer fitmill has."""
+    return KINDS[job["kind"]].subject(job) if job["kind"] in KINDS else ""
 
 
 def run_table(runs: list[dict[str, Any]]) -> Grid:
@@ -77,7 +80,7 @@ def history_table(history: list[dict[str, Any]]) -> Grid:
     return Grid([("step", "best", "median", "evaluations", "seconds"), *rows], ">>>>>")
 
 
-def comparison_parts(comparison: Comparison, ranked: bool = True) -> list[str | Grid]:
+def comparison_parts(comparison: "Comparison", ranked: bool = True) -> list[str | Grid]:
     ids, differences = comparison.runs, comparison.differences
     parts: list[str | Grid] = [
         "The results are the same, bit for bit."

@@ -2,15 +2,13 @@
 
 import time
 from functools import cached_property
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Self
 
 from fitmill import settings
 from fitmill.drivers.recorded import Watcher
 from fitmill.errors import BrokerError, InputError, RunError
 from fitmill.jobs.formats import FormatError
-from fitmill.kinds.registry import job_options, load_result
-from fitmill.runs.comparison import Comparison, compare
+from fitmill.kinds.stored import job_options, load_result
 from fitmill.runs.run import Run
 from fitmill.store import queries
 from fitmill.store.database import Database, StoreError
@@ -22,8 +20,12 @@ from fitmill.tables.table import Table
 
 if TYPE_CHECKING:
     from fitmill.drivers.broker import Broker
+    from fitmill.runs.comparison import Comparison
 
-_FIRST_POLL, _SLOWEST_POLL, _LONGEST_OUTAGE = 0.005, 0.1, 60  # Seconds.
+# In seconds.
+_FIRST_POLL = 0.005
+_SLOWEST_POLL = 0.1
+_LONGEST_OUTAGE = 60
 
 
 class Archive:
@@ -59,7 +61,9 @@ class Archive:
         self, run: Run | str, timeout: float | None = None, watcher: Watcher | None = None
     ) -> Run:
         """Return the run once it has ended, however it ended, or raise `TimeoutError`."""
-        run_id, started, pause = self._find(run), time.monotonic(), _FIRST_POLL
+        run_id = self._find(run)
+        started = time.monotonic()
+        pause = _FIRST_POLL
         while (state := self._state(run_id))["status"] in ACTIVE:
             if not state["on_queue"] and run_id in interrupted_runs(self._database):
                 break
@@ -92,8 +96,10 @@ class Archive:
         """A row for each generation or layer."""
         return queries.run_history(self._database, self._find(run))
 
-    def compare(self, *runs: Run | str) -> Comparison:
-        found = {each.id: each for each in map(self.get, runs)}
+    def compare(self, *runs: Run | str) -> "Comparison":
+        from fitmill.runs.comparison import compare  # It loads all the code for fitting.
+
+        found = {run.id: run for run in map(self.get, runs)}
         if len(found) < 2:
             raise InputError("Give at least two different runs to compare.")
         return compare(list(found.values()))
@@ -106,7 +112,9 @@ class Archive:
 
     def report(self, run: Run | str) -> str:
         """A page of HTML that works offline."""
-        return str(resolve_name("fitmill.report.pages:run_page")(self, self.get(run)))
+        from fitmill.report.pages import run_page  # Reports build on runs, and are slow to import.
+
+        return run_page(self, self.get(run))
 
     def workers(self) -> list[dict[str, Any]]:
         """A row for each live worker process."""

@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
+from fitmill.errors import listed, suggestion
 from fitmill.jobs.base import Options
+from fitmill.kinds.registry import KINDS
 
 
 def _tags(tags: Any) -> Any:
@@ -20,9 +22,7 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 class RunFilter(Options):
     status: Status | None = Field(default=None, description="Only runs with this status.")
-    kind: Literal["fit", "discover", "forecast"] | None = Field(
-        default=None, description="Only this kind."
-    )
+    kind: str | None = Field(default=None, description=f"Only this kind: {listed(KINDS)}.")
     name: str | None = Field(default=None, description="Only this name; * stands for any text.")
     tag: Annotated[list[str], BeforeValidator(_tags)] = Field(
         default=[], description="Only runs with this KEY or KEY=VALUE."
@@ -44,6 +44,13 @@ class RunFilter(Options):
         default=None, ge=1, le=10**9, description="Runs a page: 50, or all with --json."
     )
     page: int = Field(default=1, ge=1, le=10**9, description="Which page.")
+
+    @field_validator("kind")
+    @classmethod
+    def _known(cls, kind: str | None) -> str | None:
+        if kind is not None and kind not in KINDS:
+            raise ValueError(f"There is no kind '{kind}'. {suggestion(kind, KINDS, 'kinds')}")
+        return kind
 
     @field_validator("since", "until", mode="before")
     @classmethod

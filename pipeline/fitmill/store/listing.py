@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from fitmill.errors import InputError
+from fitmill.kinds.registry import KINDS
 from fitmill.store.filters import RunFilter
 from fitmill.store.runs import storable
 from fitmill.store.schema import run_tags, runs
@@ -14,13 +15,6 @@ from fitmill.store.schema import run_tags, runs
 _AGO = re.compile(r"(\d{1,4})([mhdw])")
 _FEW_TAGGED = 15_000
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_SORTS: dict[str, sa.ColumnElement[Any]] = {
-    # A higher R² is better, unlike the other kinds' scores.
-    "score": sa.case((runs.c.kind == "discover", -runs.c.score), else_=runs.c.score),
-    "name": runs.c.name,
-    "status": runs.c.status,
-    "kind": runs.c.kind,
-}
 
 
 def page_of_ids(connection: sa.Connection, wanted: RunFilter) -> sa.Select[Any]:
@@ -28,7 +22,7 @@ def page_of_ids(connection: sa.Connection, wanted: RunFilter) -> sa.Select[Any]:
     newest = runs.c.created_at.desc()
     order: list[Any] = [runs.c.created_at if wanted.reverse else newest]
     if wanted.sort != "created":
-        key = _SORTS[wanted.sort]
+        key = _shortfall() if wanted.sort == "score" else runs.c[wanted.sort]
         order = [(key.desc() if wanted.reverse else key).nulls_last(), newest]
     query = (
         sa.select(runs.c.id)
@@ -36,6 +30,12 @@ def page_of_ids(connection: sa.Connection, wanted: RunFilter) -> sa.Select[Any]:
         .order_by(*order)
     )
     return query.limit(wanted.limit).offset((wanted.page - 1) * (wanted.limit or 0))
+
+
+def _shortfall() -> sa.ColumnElement[Any]:
+    """The score, turned so that lower is better."""
+    rising = [name for name, kind in KINDS.items() if kind.higher_score_is_better]
+    return sa.case((runs.c.kind.in_(rising), -runs.c.score), else_=runs.c.score)
 
 
 def _conditions(wanted: RunFilter) -> list[sa.ColumnElement[bool]]:

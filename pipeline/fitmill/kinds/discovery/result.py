@@ -40,6 +40,7 @@ class SplitSummary(Record):
 class Model(Result):
     kind = "discover"
     stored_type = "discover"
+    compared = ("rows", "r2", "r2_last_rows", "inputs", "candidates")
     target: str
     method: str
     equation: str

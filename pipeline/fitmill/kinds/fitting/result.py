@@ -105,6 +105,7 @@ class Fitted(Result):
 
 class Fit(Fitted):
     stored_type = "fit"
+    compared = ("rss", "rows", "r2", "aic", "bic")
     equation: str  # The formula with the estimates in place, at full precision.
     parameters: dict[str, Parameter]
     correlations: dict[str, dict[str, float]]
@@ -125,6 +126,9 @@ class Fit(Fitted):
             for name, each in self.parameters.items()
         ]
 
+    def estimates(self) -> Iterator[tuple[str, float]]:
+        return ((name, parameter.value) for name, parameter in self.parameters.items())
+
     def _fits_for(self, table: Table) -> tuple[list[dict[str, Any]], Array]:
         return [
             self.model_dump(include={"parameters", "covariance_root", "residual_sd", "dof"})
@@ -138,6 +142,7 @@ class GroupFits(Fitted, Mapping[Any, Fit]):
     """
 
     stored_type = "group_fits"
+    compared = ("rss", "rows")
     by: list[str]
     shared: list[str]
     groups: dict[str, dict[str, Any]]  # By label: the `key`, then a fit's figures or an `error`.
@@ -179,6 +184,11 @@ class GroupFits(Fitted, Mapping[Any, Fit]):
                 | {f"fit_{name}" if name in row else name: each for name, each in figures.items()}
             )
         return rows
+
+    def estimates(self) -> Iterator[tuple[str, float]]:
+        for label, entry in self.groups.items():
+            for name, parameter in entry.get("parameters", {}).items():
+                yield f"{name} in {label}", parameter["value"]
 
     def _fits_for(self, table: Table) -> tuple[list[dict[str, Any]], Array]:
         fitted = {label: each for label, each in self.groups.items() if not each["error"]}

@@ -25,6 +25,7 @@ class BacktestSummary(Record):
 class Forecast(Result):
     kind = "forecast"
     stored_type = "forecast"
+    compared = ("rows", "season", "values")
     target: str
     time: str | None
     times: list[str | float | None]

@@ -18,7 +18,7 @@ _MOST_BARS = 15
 _MOST_PREDICTED = 50_000
 
 
-def model_charts(model: Model, table: Table) -> Iterator[Chart]:
+def draw(model: Model, table: Table) -> Iterator[Chart]:
     table = table.subset(np.arange(0, table.rows, table.rows // _MOST_PREDICTED + 1))
     yield against_observed(model.target, table.numbers(model.target), model.predict(table))
     ranked = sorted(model.importance.items(), key=lambda each: each[1])[-_MOST_BARS:]

@@ -25,6 +25,10 @@ _CURVE_POINTS = 400
 _MOST_GROUPS = 8
 
 
+def draw(fit: Fit | GroupFits, table: Table) -> Iterator[Chart]:
+    return _group_charts(fit, table) if isinstance(fit, GroupFits) else _fit_charts(fit, table)
+
+
 def _observed(fit: Fit | GroupFits, table: Table) -> Array:
     return predicted(
         bind_columns(fit.response, table.header, "the response"), table, fit.date_origins
@@ -41,7 +45,7 @@ def _label(fit: Fit | GroupFits, name: str) -> str:
     return f"{name}, in days since {fit.date_origins[name]}" if name in fit.date_origins else name
 
 
-def fit_charts(fit: Fit, table: Table) -> Iterator[Chart]:
+def _fit_charts(fit: Fit, table: Table) -> Iterator[Chart]:
     observed, fitted, name = _observed(fit, table), fit.predict(table), _lone_input(fit, table)
     if name is None:
         yield against_observed(fit.response, observed, fitted)
@@ -96,10 +100,10 @@ def _draw_curve(fit: Fit, table: Table, name: str, axes: Axes) -> None:
     axes.plot(x[order], value, color=ORANGE, linewidth=1.4)
 
 
-def group_charts(fits: GroupFits, table: Table) -> Iterator[Chart]:
+def _group_charts(fits: GroupFits, table: Table) -> Iterator[Chart]:
     if (name := _lone_input(fits, table)) is None:
         yield against_observed(fits.response, _observed(fits, table), fits.predict(table))
         return
     for label, fit, rows in islice(fits.matched(table), _MOST_GROUPS):
-        draw = partial(_draw_curve, fit, table.subset(rows), name)
-        yield chart(f"{', '.join(fits.by)} {label}", _label(fits, name), fits.response, draw)
+        plot = partial(_draw_curve, fit, table.subset(rows), name)
+        yield chart(f"{', '.join(fits.by)} {label}", _label(fits, name), fits.response, plot)

@@ -1,5 +1,8 @@
 """A forecast, after the recent past."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -9,11 +12,18 @@ from fitmill.report.charts import (
     BLUE,
     GREY,
     ORANGE,
+    Chart,
+    chart,
 )
 from fitmill.tables.table import Table
 
 
-def draw_forecast(forecast: Forecast, table: Table, axes: Axes) -> None:
+def draw(forecast: Forecast, table: Table) -> Iterator[Chart]:
+    plot = partial(_draw_forecast, forecast, table)
+    yield chart("Forecast", forecast.time or "step", forecast.target, plot)
+
+
+def _draw_forecast(forecast: Forecast, table: Table, axes: Axes) -> None:
     values = table.numbers(forecast.target)
     present = np.flatnonzero(np.isfinite(values))
     past: Array = np.arange(1, len(present) + 1)

@@ -1,0 +1,51 @@
+"""The record of the kind `discover`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from fitmill.kinds.kind import HistoryChart, Kind, Task
+
+if TYPE_CHECKING:
+    from fitmill.jobs.discover import DiscoverJob
+    from fitmill.kinds.discovery.result import Model
+    from fitmill.report.charts import Chart
+    from fitmill.report.text import Summary
+    from fitmill.tables.table import Table
+
+
+class Discovery(Kind["DiscoverJob", "Model"]):
+    purpose = "Find an equation for a column, by GMDH."
+    higher_score_is_better = True
+    history_chart = HistoryChart("The criterion by layer", "layer", "checking error")
+
+    @property
+    def job(self) -> type[DiscoverJob]:
+        from fitmill.jobs.discover import DiscoverJob
+
+        return DiscoverJob
+
+    @property
+    def prepare(self) -> Callable[[DiscoverJob, Table], Task]:
+        from fitmill.kinds.discovery.task import DiscoverTask
+
+        return DiscoverTask
+
+    @property
+    def results(self) -> Sequence[type[Model]]:
+        from fitmill.kinds.discovery.result import Model
+
+        return [Model]
+
+    @property
+    def summarise(self) -> Callable[[Model], Summary]:
+        from fitmill.report.discover.summary import summarise
+
+        return summarise
+
+    @property
+    def draw(self) -> Callable[[Model, Table], Iterable[Chart]]:
+        from fitmill.report.discover.charts import draw
+
+        return draw

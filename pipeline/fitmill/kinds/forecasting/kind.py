@@ -1,0 +1,49 @@
+"""The record of the kind `forecast`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from fitmill.kinds.kind import Kind, Task
+
+if TYPE_CHECKING:
+    from fitmill.jobs.forecast import ForecastJob
+    from fitmill.kinds.forecasting.result import Forecast
+    from fitmill.report.charts import Chart
+    from fitmill.report.text import Summary
+    from fitmill.tables.table import Table
+
+
+class Forecasting(Kind["ForecastJob", "Forecast"]):
+    purpose = "Continue a time series."
+
+    @property
+    def job(self) -> type[ForecastJob]:
+        from fitmill.jobs.forecast import ForecastJob
+
+        return ForecastJob
+
+    @property
+    def prepare(self) -> Callable[[ForecastJob, Table], Task]:
+        from fitmill.kinds.forecasting.task import ForecastTask
+
+        return ForecastTask
+
+    @property
+    def results(self) -> Sequence[type[Forecast]]:
+        from fitmill.kinds.forecasting.result import Forecast
+
+        return [Forecast]
+
+    @property
+    def summarise(self) -> Callable[[Forecast], Summary]:
+        from fitmill.report.forecast.summary import summarise
+
+        return summarise
+
+    @property
+    def draw(self) -> Callable[[Forecast, Table], Iterable[Chart]]:
+        from fitmill.report.forecast.charts import draw
+
+        return draw

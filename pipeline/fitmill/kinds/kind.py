@@ -1,0 +1,80 @@
+"""What makes a kind of job. Everything that differs between kinds is reached through this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
+
+if TYPE_CHECKING:
+    from fitmill.jobs.base import Job
+    from fitmill.kinds.result import Result
+    from fitmill.report.charts import Chart
+    from fitmill.report.text import Summary
+    from fitmill.search.protocol import Stage
+    from fitmill.tables.table import Table
+
+JobType = TypeVar("JobType", bound="Job")
+ResultType = TypeVar("ResultType", bound="Result")
+
+
+class Task(Protocol):
+    """A job joined with its data. Building one raises `InputError` if they don't fit."""
+
+    @property
+    def problem(self) -> Any:
+        """What the search's stages are given."""
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that must be stored for the task to be built again."""
+
+    @property
+    def is_thread_safe(self) -> bool:
+        """If not, it runs on one thread unless the user asks for more."""
+
+    def begin(self) -> "Stage[Any]": ...
+
+    def conclude(self, outcome: Any) -> "Result":
+        """Turn the search's outcome into the user's result. A worker may call this twice."""
+
+
+class HistoryChart(NamedTuple):
+    title: str
+    step: str  # What a row of the history stands for.
+    best: str  # What its figure is.
+
+
+class Kind(ABC, Generic[JobType, ResultType]):
+    """Each property imports its code when asked, so that a command loads only what it uses."""
+
+    purpose: str  # One line, for --help.
+    higher_score_is_better = False
+    history_chart: HistoryChart | None = None
+
+    @property
+    @abstractmethod
+    def job(self) -> type[JobType]:
+        """The options, which are also the command's flags."""
+
+    @property
+    @abstractmethod
+    def prepare(self) -> "Callable[[JobType, Table], Task]":
+        """Builds the task. Its module must import every stage that the task can reach."""
+
+    @property
+    @abstractmethod
+    def results(self) -> Sequence[type[ResultType]]:
+        """The classes of result, each with its own `stored_type`."""
+
+    @property
+    @abstractmethod
+    def summarise(self) -> "Callable[[ResultType], Summary]":
+        """Gives the text and tables, for terminals, pages and notebooks."""
+
+    @property
+    @abstractmethod
+    def draw(self) -> "Callable[[ResultType, Table], Iterable[Chart]]":
+        """Gives the charts of a result, beside the rows that --where kept."""
+
+    def subject(self, options: Mapping[str, Any]) -> str:
+        """What a job is about, in a list of runs."""
+        return str(options.get("target", ""))
