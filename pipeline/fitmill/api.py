@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast, overload
 
 from fitmill.drivers.local import run_task
 from fitmill.errors import InputError
@@ -10,6 +10,8 @@ from fitmill.jobs.base import Job
 from fitmill.jobs.discover import DiscoverJob
 from fitmill.jobs.fit import FitJob
 from fitmill.jobs.forecast import ForecastJob
+from fitmill.jobs.signatures import showing
+from fitmill.kinds.keywords import DiscoverKeywords, FitKeywords, ForecastKeywords
 from fitmill.kinds.registry import prepare
 from fitmill.kinds.result import Result
 from fitmill.tables.options import ReadOptions
@@ -24,45 +26,80 @@ if TYPE_CHECKING:
 Formula = str | Callable[..., object] | None
 
 
-def fit(data: Any, formula: Formula = None, *, threads: int | None = None, **options: Any) -> "Fit":
+@overload
+def fit(
+    data: Any,
+    formula: Formula = None,
+    *,
+    threads: int | None = None,
+    **options: Unpack[FitKeywords],
+) -> "Fit": ...
+@overload
+def fit(
+    data: Any,
+    formula: Formula = None,
+    *,
+    by: str | Sequence[str],
+    threads: int | None = None,
+    **options: Unpack[FitKeywords],
+) -> "GroupFits": ...
+@showing(FitJob, ReadOptions)
+def fit(
+    data: Any,
+    formula: Formula = None,
+    *,
+    by: str | Sequence[str] = (),
+    threads: int | None = None,
+    **options: Unpack[FitKeywords],
+) -> "Fit | GroupFits":
     """Estimate the parameters of a formula or a function. No starting values are needed.
 
     `data` is a path, a mapping of columns, or a pandas or Polars frame. The options are the
     fields of `FitJob`, such as `bounds={"k": (0, 1)}`, `start`, `fix`, `sigma` and `seed`.
+    With `by`, this is `fit_each`.
     """
-    return cast("Fit", _run(FitJob, data, threads, formula=formula, **options))
+    return cast("Fit | GroupFits", _run(FitJob, data, threads, formula=formula, by=by, **options))
 
 
+@showing(FitJob, ReadOptions)
 def fit_each(
     data: Any,
     formula: Formula = None,
     *,
     by: str | Sequence[str],
     threads: int | None = None,
-    **options: Any,
+    **options: Unpack[FitKeywords],
 ) -> "GroupFits":
     """Fit each group of rows, with any parameters that are `shared` in common."""
     if not by:
         raise InputError("by must name a column.")
-    return cast("GroupFits", fit(data, formula, by=by, threads=threads, **options))
+    return fit(data, formula, by=by, threads=threads, **options)
 
 
-def discover(data: Any, target: str, *, threads: int | None = None, **options: Any) -> "Model":
+@showing(DiscoverJob, ReadOptions)
+def discover(
+    data: Any, target: str, *, threads: int | None = None, **options: Unpack[DiscoverKeywords]
+) -> "Model":
     """Find an equation for the target column, by GMDH. The options are those of `DiscoverJob`."""
     return cast("Model", _run(DiscoverJob, data, threads, target=target, **options))
 
 
+@showing(ForecastJob, ReadOptions)
 def forecast(
-    data: Any, target: str, horizon: int, *, threads: int | None = None, **options: Any
+    data: Any,
+    target: str,
+    horizon: int,
+    *,
+    threads: int | None = None,
+    **options: Unpack[ForecastKeywords],
 ) -> "Forecast":
     """Continue the target column for `horizon` steps. The options are those of `ForecastJob`."""
-    return cast(
-        "Forecast", _run(ForecastJob, data, threads, target=target, horizon=horizon, **options)
-    )
+    result = _run(ForecastJob, data, threads, target=target, horizon=horizon, **options)
+    return cast("Forecast", result)
 
 
-def _run(kind: type[Job], data: Any, threads: int | None, /, **options: Any) -> Result:
+def _run(job_type: type[Job], data: Any, threads: int | None, /, **options: Any) -> Result:
     reading = {name: options.pop(name) for name in ReadOptions.model_fields if name in options}
-    job = kind(**options)
+    job = job_type(**options)
     table = read(data, **reading) if isinstance(data, str | os.PathLike) else as_table(data)
     return run_task(prepare(job, table), threads, job.timeout)

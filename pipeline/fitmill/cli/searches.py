@@ -74,7 +74,7 @@ def __getattr__(name: str) -> Callable[..., int]:
     fields: dict[str, Any] = {
         key: (field.annotation, field)
         for key, field in job_type.model_fields.items()
-        if key != "kind"
+        if key not in job_type.unlisted
     }
     settable = create_model("Settable", __base__=Options, **fields)
     command.__annotations__["options"] = Annotated[settable, flags("The job")]

@@ -1,7 +1,7 @@
 """What all jobs share. Each option is declared once, for Python and the command line alike."""
 
 import csv
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     BaseModel,
@@ -28,6 +28,7 @@ Names = Annotated[
 
 class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    unlisted: ClassVar[tuple[str, ...]] = ()  # Fields that users don't set themselves.
 
     def __init__(self, **options: Any) -> None:
         try:
@@ -62,6 +63,7 @@ class JobOptions(Options):
 
 
 class Job(JobOptions):
+    unlisted: ClassVar[tuple[str, ...]] = ("kind",)
     kind: str
 
     def __init__(self, **options: Any) -> None:

@@ -66,6 +66,7 @@ class FitOptions(JobOptions):
 
 
 class FitJob(FitOptions, StrategyOptions, Job):
+    unlisted = ("kind", "function")
     kind: Literal["fit"] = "fit"
     formula: str | None = None
     # Never stored or sent.

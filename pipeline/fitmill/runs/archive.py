@@ -2,18 +2,19 @@
 
 import time
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from fitmill import settings
 from fitmill.drivers.recorded import Watcher
 from fitmill.errors import BrokerError, InputError, RunError
 from fitmill.jobs.formats import FormatError
+from fitmill.jobs.signatures import showing
 from fitmill.kinds.stored import job_options, load_result
 from fitmill.runs.run import Run
 from fitmill.store import queries
 from fitmill.store.database import Database, StoreError
 from fitmill.store.datasets import load_dataset
-from fitmill.store.filters import RunFilter
+from fitmill.store.filters import FilterKeywords, RunFilter
 from fitmill.store.liveness import INTERRUPTED, fail_interrupted, interrupted_runs, live_workers
 from fitmill.store.runs import ACTIVE
 from fitmill.tables.table import Table
@@ -82,10 +83,12 @@ class Archive:
             raise RunError(f"Run {ended.id} {ended.status}: {ended.error}")
         return ended.result
 
-    def runs(self, **filters: Any) -> list[dict[str, Any]]:
+    @showing(RunFilter)
+    def runs(self, **filters: Unpack[FilterKeywords]) -> list[dict[str, Any]]:
         """A row for each run, newest first. The filters are the fields of `RunFilter`."""
         corrections = self._corrections()
-        rows = queries.list_runs(self._database, RunFilter(**filters))
+        given: dict[str, Any] = {**filters}  # In looser forms than the filter's fields.
+        rows = queries.list_runs(self._database, RunFilter(**given))
         return [_listed(row, corrections) for row in rows]
 
     def row(self, run: Run | str) -> dict[str, Any]:

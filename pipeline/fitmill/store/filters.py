@@ -1,8 +1,8 @@
 """Which runs a user wants listed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import BeforeValidator, Field, field_validator
 
@@ -56,3 +56,17 @@ class RunFilter(Options):
     @classmethod
     def _spelt(cls, moment: Any) -> Any:
         return moment.isoformat() if isinstance(moment, date) else moment
+
+
+class FilterKeywords(TypedDict, total=False):
+    status: Status | None
+    kind: str | None
+    name: str | None
+    tag: str | Sequence[str] | Mapping[str, object]
+    since: str | date | None
+    until: str | date | None
+    dataset: str | None
+    sort: Literal["created", "score", "name", "status", "kind"]
+    reverse: bool
+    limit: int | None
+    page: int

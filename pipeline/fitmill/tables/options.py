@@ -1,6 +1,6 @@
 """What a user can say about how to read a table."""
 
-from typing import Literal
+from typing import Literal, TypedDict
 
 from pydantic import (
     Field,
@@ -20,3 +20,10 @@ class ReadOptions(Options):
     decimal: Literal[".", ","] | None = Field(
         default=None, description="The file's decimal mark, where its numbers leave that open."
     )
+
+
+class ReadKeywords(TypedDict, total=False):
+    sheet: str | None
+    dates: Literal["dmy", "mdy"] | None
+    encoding: str | None
+    decimal: Literal[".", ","] | None

@@ -5,12 +5,13 @@ import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Unpack
 
 from fitmill.errors import InputError
+from fitmill.jobs.signatures import showing
 from fitmill.tables.cells import Conventions
 from fitmill.tables.frames import from_frame
-from fitmill.tables.options import ReadOptions
+from fitmill.tables.options import ReadKeywords, ReadOptions
 from fitmill.tables.table import Table
 
 MOST_BYTES = 32 << 30
@@ -18,7 +19,8 @@ MOST_PARQUET_CELLS = 4_000_000_000
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read(path: str | os.PathLike[str], **options: Any) -> Table:
+@showing(ReadOptions)
+def read(path: str | os.PathLike[str], **options: Unpack[ReadKeywords]) -> Table:
     """Read a text file, a workbook or Parquet, or standard input for `-`.
 
     The options, needed only where a file leaves them open, are those of `ReadOptions`.
