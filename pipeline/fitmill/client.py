@@ -13,7 +13,7 @@ from fitmill.drivers.recorded import Watcher, run_recorded
 from fitmill.errors import BrokerError, InputError
 from fitmill.jobs.base import Job
 from fitmill.jobs.fit import FitJob
-from fitmill.kinds.kind import Task
+from fitmill.kinds.kind import AnyTask
 from fitmill.kinds.registry import load_all, prepare
 from fitmill.kinds.stored import load_job
 from fitmill.runs.archive import Archive
@@ -162,7 +162,7 @@ class _Intake:
         self._last: tuple[Any, Table] | None = None
         self._datasets: dict[tuple[str, ...], Dataset] = {}
 
-    def prepared(self, request: Request) -> tuple[Task, Submission]:
+    def prepared(self, request: Request) -> tuple[AnyTask, Submission]:
         # Only a path is sure to mean the same next time; a frame may have been changed in place.
         if not (
             self._last

@@ -33,47 +33,45 @@ class Outcome:
     intervals: Array | None = None
 
 
-def solve(problem: Problem, method: Method) -> Stage[Problem]:
-    """Start a search whose result is a `Solution`."""
+def solve(problem: Problem, method: Method) -> Stage[Problem, Solution]:
     if method.strategy:
         return strategy.begin(problem, method.strategy)
     return auto.begin(problem) if problem.noise.loss == "linear" else robust.begin(problem)
 
 
-def begin(problem: Problem, method: Method) -> Stage[Problem]:
-    """Start a fit whose result is an `Outcome`."""
-    return Solving(solve(problem, method), method)
+def begin(problem: Problem, method: Method) -> Stage[Problem, Outcome]:
+    return AfterSearch(solve(problem, method), method)
 
 
 @portable
 @dataclass(frozen=True)
-class Solving(Sequel[Problem]):
+class AfterSearch(Sequel[Problem, Solution, Outcome]):
     method: Method
 
-    def after(self, problem: Problem, result: Solution) -> Step:
-        return Step(Assessing(Assess(result.values[None]), self.method, result))
+    def after(self, problem: Problem, result: Solution) -> Step[Outcome]:
+        return Step(AfterAssess(Assess(result.values[None]), self.method, result))
 
 
 @portable
 @dataclass(frozen=True)
-class Assessing(Sequel[Problem]):
+class AfterAssess(Sequel[Problem, Estimates, Outcome]):
     method: Method
     solution: Solution
 
-    def after(self, problem: Problem, result: Estimates) -> Step:
+    def after(self, problem: Problem, result: Estimates) -> Step[Outcome]:
         inference = infer(problem, result, np.array([self.solution.confirmed]))
         outcome = Outcome(inference, self.solution.rivals)
         if self.method.interval == "t":
             return Step(outcome)
         if self.method.interval == "profile":
-            return Step(Bounding(Profile(inference), outcome))
-        return Step(Bounding(Bootstrap(inference, self.method.resamples), outcome))
+            return Step(AfterIntervals(Profile(inference), outcome))
+        return Step(AfterIntervals(Bootstrap(inference, self.method.resamples), outcome))
 
 
 @portable
 @dataclass(frozen=True)
-class Bounding(Sequel[Problem]):
+class AfterIntervals(Sequel[Problem, Array, Outcome]):
     outcome: Outcome
 
-    def after(self, problem: Problem, result: Array) -> Step:
+    def after(self, problem: Problem, result: Array) -> Step[Outcome]:
         return Step(replace(self.outcome, intervals=result))

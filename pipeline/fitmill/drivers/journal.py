@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from fitmill.drivers.packing import Pace
 from fitmill.errors import FitmillError
-from fitmill.kinds.kind import Task
+from fitmill.kinds.kind import AnyTask
 from fitmill.kinds.result import finite
 from fitmill.search.codec import decode, encode, portable
 from fitmill.search.protocol import Stage
@@ -27,7 +27,7 @@ class Checkpoint:
 
 
 class Journal:
-    def __init__(self, tasks: Tasks, claim: Claim, task: Task) -> None:
+    def __init__(self, tasks: Tasks, claim: Claim, task: AnyTask) -> None:
         self._tasks, self._task, self._id = tasks, task, claim.id
         self._began_at = time.monotonic() - claim.seconds
         self._saved_at = time.monotonic()

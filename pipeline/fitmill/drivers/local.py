@@ -11,7 +11,7 @@ from typing import Any, Self
 from fitmill.drivers.blas import steady_numerics
 from fitmill.drivers.packing import Pace, shards
 from fitmill.errors import InputError, RunError
-from fitmill.kinds.kind import Task
+from fitmill.kinds.kind import AnyTask, Outcome, Problem, Task
 from fitmill.kinds.result import Result
 from fitmill.search.interrupt import Interrupted, check_interrupt, interrupting_when
 from fitmill.search.protocol import Stage
@@ -28,7 +28,7 @@ def usable_cores() -> int:
     return int(cpu_count())
 
 
-def threads_for(task: Task, asked: int | None) -> int | None:
+def threads_for(task: AnyTask, asked: int | None) -> int | None:
     """None stands for every core."""
     if asked is not None and asked < 1:
         raise InputError(f"threads must be at least 1, not {asked}.")
@@ -53,7 +53,9 @@ class Evaluator:
         if "_pool" in vars(self):
             self._pool.shutdown(wait=error is None, cancel_futures=True)
 
-    def __call__(self, stage: Stage[Any], problem: Any, units: range | None = None) -> list[Any]:
+    def __call__(
+        self, stage: Stage[Any, Any], problem: Any, units: range | None = None
+    ) -> list[Any]:
         """Evaluate some of a stage's units, or all of them."""
         plan = stage.plan(problem)
         units = units or range(plan.units)
@@ -75,13 +77,15 @@ class Evaluator:
         return [output for outputs, _ in parts for output in outputs]
 
 
-def _timed(stage: Stage[Any], problem: Any, units: range) -> tuple[Sequence[Any], float]:
+def _timed(stage: Stage[Any, Any], problem: Any, units: range) -> tuple[Sequence[Any], float]:
     check_interrupt()
     started = time.perf_counter()
     return stage.evaluate(problem, units), time.perf_counter() - started
 
 
-def run_task(task: Task, threads: int | None, timeout: float | None = None) -> Result:
+def run_task(
+    task: Task[Problem, Outcome], threads: int | None, timeout: float | None = None
+) -> Result:
     deadline = time.monotonic() + (timeout or math.inf)
     try:
         with (
@@ -89,7 +93,7 @@ def run_task(task: Task, threads: int | None, timeout: float | None = None) -> R
             interrupting_when(lambda: time.monotonic() > deadline),
             Evaluator(threads_for(task, threads), Pace()) as evaluate,
         ):
-            outcome = task.begin()
+            outcome: Stage[Problem, Outcome] | Outcome = task.begin()
             while isinstance(outcome, Stage):
                 outcome = outcome.advance(task.problem, evaluate(outcome, task.problem)).outcome
             return task.conclude(outcome)

@@ -10,7 +10,7 @@ from fitmill.drivers.lease import Holder
 from fitmill.drivers.local import Evaluator
 from fitmill.drivers.packing import shards
 from fitmill.errors import FitmillError
-from fitmill.kinds.kind import Task
+from fitmill.kinds.kind import AnyTask
 from fitmill.kinds.registry import prepare
 from fitmill.kinds.stored import load_job
 from fitmill.search.codec import decode, encode
@@ -37,7 +37,7 @@ class Executor:
         self.tasks = tasks
         self._holder = Holder(tasks)
         self._tables: LRUCache[str, Table] = LRUCache(_CACHED_CELLS, _share_of_cache)
-        self._prepared: LRUCache[str, tuple[Task, Table]] = LRUCache(
+        self._prepared: LRUCache[str, tuple[AnyTask, Table]] = LRUCache(
             _CACHED_CELLS, lambda entry: _share_of_cache(entry[1])
         )
 
@@ -64,7 +64,7 @@ class Executor:
             stop_run(self.tasks.database, task_id.run_id, "failed", cause_of(error))
         return []
 
-    def _task_for(self, claim: Claim) -> Task:
+    def _task_for(self, claim: Claim) -> AnyTask:
         """Runs share a cached data set, and a run's shards share its prepared task."""
         if claim.id.run_id not in self._prepared:
             if claim.dataset not in self._tables:
@@ -73,14 +73,14 @@ class Executor:
             self._prepared[claim.id.run_id] = prepare(load_job(claim.job), table), table
         return self._prepared[claim.id.run_id][0]
 
-    def _evaluate(self, claim: Claim, task: Task) -> list[TaskId]:
+    def _evaluate(self, claim: Claim, task: AnyTask) -> list[TaskId]:
         assert claim.state is not None
         state = decode(claim.state)
         with Evaluator(1, state.pace) as evaluate:
             outputs = evaluate(state.stage, task.problem, claim.units)
         return self.tasks.finish_shard(claim.id, encode((outputs, evaluate.seconds)))
 
-    def _coordinate(self, claim: Claim, task: Task, journal: Journal) -> list[TaskId]:
+    def _coordinate(self, claim: Claim, task: AnyTask, journal: Journal) -> list[TaskId]:
         """Advance, then run short rounds here, until one is worth sharing or time is up."""
         state = journal.state
         if parts := [decode(part) for part in claim.parts]:

@@ -7,7 +7,7 @@ from fitmill.drivers.blas import steady_numerics
 from fitmill.drivers.journal import Journal, cause_of
 from fitmill.drivers.lease import Holder
 from fitmill.drivers.local import Evaluator
-from fitmill.kinds.kind import Task
+from fitmill.kinds.kind import AnyTask
 from fitmill.store.runs import stop_run
 from fitmill.store.tasks import TaskId, Tasks
 
@@ -15,7 +15,7 @@ Watcher = Callable[[float | None, float | None], None]  # Is told the fraction d
 
 
 def run_recorded(
-    tasks: Tasks, first: TaskId, task: Task, threads: int | None, watcher: Watcher | None
+    tasks: Tasks, first: TaskId, task: AnyTask, threads: int | None, watcher: Watcher | None
 ) -> None:
     if not (claim := tasks.claim(first)):
         return
@@ -35,7 +35,7 @@ def run_recorded(
         raise
 
 
-def _drive(journal: Journal, task: Task, threads: int | None, watcher: Watcher | None) -> None:
+def _drive(journal: Journal, task: AnyTask, threads: int | None, watcher: Watcher | None) -> None:
     with Evaluator(threads, journal.state.pace) as evaluate:
         while journal.is_searching:
             if journal.is_save_due and not journal.save(keep=True):

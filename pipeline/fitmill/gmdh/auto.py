@@ -20,8 +20,8 @@ _FEWEST_ROWS = 20  # With fewer, a fold can't tell a network when to stop.
 _DEPTHS_LISTED = (1, 2, 4, 8, 16, 32)
 
 
-def begin(problem: Problem) -> Stage[Problem]:
-    return PolynomialFirst(stepwise.begin(problem))
+def begin(problem: Problem) -> Stage[Problem, Findings]:
+    return AfterPolynomial(stepwise.begin(problem))
 
 
 def _checking_folds(problem: Problem) -> range:
@@ -31,20 +31,20 @@ def _checking_folds(problem: Problem) -> range:
 
 @portable
 @dataclass(frozen=True)
-class PolynomialFirst(Sequel[Problem]):
-    def after(self, problem: Problem, result: Findings) -> Step:
+class AfterPolynomial(Sequel[Problem, Findings, Findings]):
+    def after(self, problem: Problem, result: Findings) -> Step[Findings]:
         if result.families[0].errors[-1] < _EXACT or problem.split.searched_rows < _FEWEST_ROWS:
             return Step(result)
         members = Together.of([boosting.begin(problem, fold) for fold in _checking_folds(problem)])
-        return Step(NetworksNext(members, result))
+        return Step(AfterNetworks(members, result))
 
 
 @portable
 @dataclass(frozen=True)
-class NetworksNext(Sequel[Problem]):
+class AfterNetworks(Sequel[Problem, list[Growth], Findings]):
     polynomial: Findings
 
-    def after(self, problem: Problem, result: list[Growth]) -> Step:
+    def after(self, problem: Problem, result: list[Growth]) -> Step[Findings]:
         deepest = max(len(each.errors) for each in result)
         depths = [*(depth for depth in _DEPTHS_LISTED if depth < deepest), deepest]
         errors = [float(np.mean([each.errors[:depth][-1] for each in result])) for depth in depths]

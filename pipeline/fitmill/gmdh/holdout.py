@@ -29,7 +29,7 @@ class Verdict:
 
 @portable
 @dataclass(frozen=True)
-class Review(UnitStage[Problem]):
+class Review(UnitStage[Problem, Verdict]):
     """Its units are the importance, the serial correlation, then each block of held-out rows."""
 
     findings: Findings
@@ -51,7 +51,7 @@ class Review(UnitStage[Problem]):
         weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
         return np.asarray(errors**2 @ weights)
 
-    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Verdict]:
         importance, serial, *errors = outputs
         r2 = np.full(len(importance), np.nan)
         if len(rows := problem.split.held_out) > 1:

@@ -11,33 +11,38 @@ from fitmill.gmdh.problem import Problem
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Sequel, Stage, Step
 
-_METHODS = {"auto": auto, "mia": multilayer, "ria": multilayer, "combi": subsets, "multi": subsets}
+_METHODS = {
+    "auto": auto.begin,
+    "mia": multilayer.begin,
+    "ria": multilayer.begin,
+    "combi": subsets.begin,
+    "multi": subsets.begin,
+}
 
 
-def begin(problem: Problem) -> Stage[Problem]:
-    """Start a search whose result is a `Verdict`."""
-    return Searching(_METHODS[problem.settings.method].begin(problem))
+def begin(problem: Problem) -> Stage[Problem, Verdict]:
+    return AfterMethod(_METHODS[problem.settings.method](problem))
 
 
 @portable
 @dataclass(frozen=True)
-class Searching(Sequel[Problem]):
-    def after(self, problem: Problem, result: Findings) -> Step:
-        return Step(Reviewing(Review(result)))
+class AfterMethod(Sequel[Problem, Findings, Verdict]):
+    def after(self, problem: Problem, result: Findings) -> Step[Verdict]:
+        return Step(AfterReview(Review(result)))
 
 
 @portable
 @dataclass(frozen=True)
-class Reviewing(Sequel[Problem]):
-    def after(self, problem: Problem, result: Verdict) -> Step:
+class AfterReview(Sequel[Problem, Verdict, Verdict]):
+    def after(self, problem: Problem, result: Verdict) -> Step[Verdict]:
         if result.serial_correlation and problem.last_rows_split:
-            return Step(OnLastRows(begin(problem.on_last_rows), result))
+            return Step(AfterLastRows(begin(problem.on_last_rows), result))
         return Step(result)
 
 
 @portable
 @dataclass(frozen=True)
-class OnLastRows(Sequel[Problem]):
+class AfterLastRows(Sequel[Problem, Verdict, Verdict]):
     """The same search with the last rows held out. Only its R² is kept."""
 
     verdict: Verdict
@@ -46,5 +51,5 @@ class OnLastRows(Sequel[Problem]):
     def view(self, problem: Problem) -> Problem:
         return problem.on_last_rows
 
-    def after(self, problem: Problem, result: Verdict) -> Step:
+    def after(self, problem: Problem, result: Verdict) -> Step[Verdict]:
         return Step(replace(self.verdict, r2_last_rows=float(result.r2[result.findings.chosen])))

@@ -12,15 +12,17 @@ if TYPE_CHECKING:
     from fitmill.search.protocol import Stage
     from fitmill.tables.table import Table
 
+Problem = TypeVar("Problem")
+Outcome = TypeVar("Outcome")
 JobType = TypeVar("JobType", bound="Job")
 ResultType = TypeVar("ResultType", bound="Result")
 
 
-class Task(Protocol):
+class Task(Protocol[Problem, Outcome]):
     """A job joined with its data. Building one raises `InputError` if they don't fit."""
 
     @property
-    def problem(self) -> Any:
+    def problem(self) -> Problem:
         """What the search's stages are given."""
 
     @property
@@ -31,10 +33,13 @@ class Task(Protocol):
     def is_thread_safe(self) -> bool:
         """If not, it runs on one thread unless the user asks for more."""
 
-    def begin(self) -> "Stage[Any]": ...
+    def begin(self) -> "Stage[Problem, Outcome]": ...
 
-    def conclude(self, outcome: Any) -> "Result":
+    def conclude(self, outcome: Outcome) -> "Result":
         """Turn the search's outcome into the user's result. A worker may call this twice."""
+
+
+AnyTask = Task[Any, Any]
 
 
 class HistoryChart(NamedTuple):
@@ -57,7 +62,7 @@ class Kind(ABC, Generic[JobType, ResultType]):
 
     @property
     @abstractmethod
-    def prepare(self) -> "Callable[[JobType, Table], Task]":
+    def prepare(self) -> "Callable[[JobType, Table], AnyTask]":
         """Builds the task. Its module must import every stage that the task can reach."""
 
     @property

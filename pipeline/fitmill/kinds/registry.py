@@ -6,7 +6,7 @@ from fitmill.errors import FitmillError
 from fitmill.kinds.discovery.kind import Discovery
 from fitmill.kinds.fitting.kind import Fitting
 from fitmill.kinds.forecasting.kind import Forecasting
-from fitmill.kinds.kind import Kind, Task
+from fitmill.kinds.kind import AnyTask, Kind
 
 if TYPE_CHECKING:
     from fitmill.jobs.base import Job
@@ -25,7 +25,7 @@ def kind_named(name: str) -> Kind[Any, Any]:
     return KINDS[name]
 
 
-def prepare(job: "Job", table: "Table") -> Task:
+def prepare(job: "Job", table: "Table") -> AnyTask:
     return kind_named(job.kind).prepare(job, table)
 
 

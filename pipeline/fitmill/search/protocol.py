@@ -1,7 +1,8 @@
 """A search is a chain of stages, each one round of plan, evaluate and advance.
 
 A stage is the whole state of its search: a `portable` dataclass with no per-row arrays. The rows
-are in the `problem`, which each process builds for itself from the job and its data.
+are in the `problem`, which each process builds for itself from the job and its data. A
+`Stage[Problem, Result]` works on that problem, and its chain ends in that result.
 """
 
 from abc import ABC, abstractmethod
@@ -15,6 +16,8 @@ from fitmill.search.codec import portable
 from fitmill.search.interrupt import check_interrupt
 
 Problem = TypeVar("Problem")
+Result = TypeVar("Result")
+InnerResult = TypeVar("InnerResult")
 
 
 class Plan(NamedTuple):
@@ -33,14 +36,14 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Step:
-    """The end of a round. `outcome` is the next stage or, if it is no stage, the result."""
+class Step(Generic[Result]):
+    """The end of a round: the next stage, or else the result."""
 
-    outcome: Any
+    outcome: "Stage[Any, Result] | Result"
     progress: Progress | None = None
 
 
-class Stage(ABC, Generic[Problem]):
+class Stage(ABC, Generic[Problem, Result]):
     @abstractmethod
     def plan(self, problem: Problem) -> Plan:
         """Say how the round's work divides."""
@@ -50,7 +53,7 @@ class Stage(ABC, Generic[Problem]):
         """Return one portable output a unit, which doesn't depend on the other units given."""
 
     @abstractmethod
-    def advance(self, problem: Problem, outputs: Sequence[Any]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Any]) -> Step[Result]:
         """Combine every unit's output, in order."""
 
     @property
@@ -59,7 +62,7 @@ class Stage(ABC, Generic[Problem]):
         return type(self).__name__
 
 
-class UnitStage(Stage[Problem]):
+class UnitStage(Stage[Problem, Result]):
     """A stage whose units share no set-up."""
 
     @abstractmethod
@@ -74,17 +77,17 @@ class UnitStage(Stage[Problem]):
 
 
 @dataclass(frozen=True)
-class Sequel(Stage[Problem]):
-    """Runs another search to its end, then decides what follows."""
+class Sequel(Stage[Problem, Result], Generic[Problem, InnerResult, Result]):
+    """Runs another search to its end, then decides what follows. Name it for what it follows."""
 
-    inner: Stage[Problem]
+    inner: Stage[Problem, InnerResult]
     is_quiet: ClassVar[bool] = False  # Whether the inner search stays out of the history.
 
     @abstractmethod
-    def after(self, problem: Problem, result: Any) -> Step:
+    def after(self, problem: Problem, result: InnerResult) -> Step[Result]:
         """Go on from the inner search's result."""
 
-    def view(self, problem: Problem) -> Any:
+    def view(self, problem: Problem) -> Problem:
         """The problem as the inner search sees it."""
         return problem
 
@@ -94,13 +97,13 @@ class Sequel(Stage[Problem]):
     def evaluate(self, problem: Problem, units: range) -> Sequence[Any]:
         return self.inner.evaluate(self.view(problem), units)
 
-    def advance(self, problem: Problem, outputs: Sequence[Any]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Any]) -> Step[Result]:
         step = self.inner.advance(self.view(problem), outputs)
-        step = Step(step.outcome) if self.is_quiet else step
+        progress = None if self.is_quiet else step.progress
         if isinstance(step.outcome, Stage):
-            return Step(replace(self, inner=step.outcome), step.progress)
+            return Step(replace(self, inner=step.outcome), progress)
         following = self.after(problem, step.outcome)
-        return Step(following.outcome, following.progress or step.progress)
+        return Step(following.outcome, following.progress or progress)
 
     @property
     def label(self) -> str:
@@ -109,36 +112,45 @@ class Sequel(Stage[Problem]):
 
 @portable
 @dataclass(frozen=True)
-class Together(Stage[Problem]):
+class Together(Stage[Problem, list[Result]]):
     """Runs searches side by side, in shared rounds. The result is the list of theirs."""
 
-    members: list[Any]  # Each a stage or, once it has ended, its result.
+    members: list[Stage[Problem, Result] | Result]  # Each turns into its result when it ends.
     bests: list[float]
 
     @classmethod
-    def of(cls, stages: list[Stage[Problem]]) -> "Together[Problem]":
-        return cls(stages, [np.nan] * len(stages))
+    def of(cls, stages: Sequence[Stage[Problem, Result]]) -> "Together[Problem, Result]":
+        return cls(list(stages), [np.nan] * len(stages))
 
-    def _spans(self, problem: Problem) -> Iterator[tuple[int, Stage[Problem], range]]:
+    def _unfinished(self) -> dict[int, Stage[Problem, Result]]:
+        numbered = enumerate(self.members)
+        return {index: member for index, member in numbered if isinstance(member, Stage)}
+
+    def _spans(self, problem: Problem) -> Iterator[tuple[int, Stage[Problem, Result], range]]:
+        """Each unfinished member, with its units among those of the round."""
         start = 0
-        for index, member in enumerate(self.members):
-            if isinstance(member, Stage):
-                yield index, member, range(start, start := start + member.plan(problem).units)
+        for index, member in self._unfinished().items():
+            span = range(start, start + member.plan(problem).units)
+            yield index, member, span
+            start = span.stop
 
     def plan(self, problem: Problem) -> Plan:
-        plans = [each.plan(problem) for each in self.members if isinstance(each, Stage)]
-        return Plan(sum(each.units for each in plans), sum(each.work for each in plans))
+        plans = [member.plan(problem) for member in self._unfinished().values()]
+        return Plan(sum(plan.units for plan in plans), sum(plan.work for plan in plans))
 
     def evaluate(self, problem: Problem, units: range) -> Sequence[Any]:
         outputs: list[Any] = []
         for _, member, span in self._spans(problem):
-            first, end = max(units.start, span.start), min(units.stop, span.stop)
+            first = max(units.start, span.start) - span.start
+            end = min(units.stop, span.stop) - span.start
             if first < end:
-                outputs += member.evaluate(problem, range(first - span.start, end - span.start))
+                outputs += member.evaluate(problem, range(first, end))
         return outputs
 
-    def advance(self, problem: Problem, outputs: Sequence[Any]) -> Step:
-        members, bests, reports = list(self.members), list(self.bests), []
+    def advance(self, problem: Problem, outputs: Sequence[Any]) -> Step[list[Result]]:
+        members = list(self.members)
+        bests = list(self.bests)
+        reports = []
         for index, member, span in self._spans(problem):
             step = member.advance(problem, outputs[span.start : span.stop])
             members[index] = step.outcome
@@ -147,21 +159,22 @@ class Together(Stage[Problem]):
                 reports.append(step.progress)
         progress = None
         if reports:
-            median = float(np.mean([each.median for each in reports]))
-            progress = Progress(
-                float(np.mean(bests)), median, sum(each.evaluations for each in reports)
-            )
-        going = any(isinstance(each, Stage) for each in members)
-        return Step(Together(members, bests) if going else members, progress)
+            median = float(np.mean([report.median for report in reports]))
+            evaluations = sum(report.evaluations for report in reports)
+            progress = Progress(float(np.mean(bests)), median, evaluations)
+        results = [member for member in members if not isinstance(member, Stage)]
+        if len(results) < len(members):
+            return Step(Together(members, bests), progress)
+        return Step(results, progress)
 
     @property
     def label(self) -> str:
-        return next(each.label for each in self.members if isinstance(each, Stage))
+        return next(iter(self._unfinished().values())).label
 
 
-def run_inline(stage: Stage[Problem], problem: Problem) -> Any:
+def run_inline(stage: Stage[Problem, Result], problem: Problem) -> Result:
     """Run a small search to its end, as one step of another."""
-    outcome: Any = stage
+    outcome: Stage[Problem, Result] | Result = stage
     while isinstance(outcome, Stage):
         outputs = outcome.evaluate(problem, range(outcome.plan(problem).units))
         outcome = outcome.advance(problem, outputs).outcome

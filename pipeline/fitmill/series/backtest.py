@@ -57,7 +57,7 @@ class Combination:
 
 @portable
 @dataclass(frozen=True)
-class Backtest(UnitStage[Problem]):
+class Backtest(UnitStage[Problem, Combination]):
     def plan(self, problem: Problem) -> Plan:
         # A form is mostly small NumPy calls, which gain nothing from threads.
         return Plan(len(problem.forms), len(problem.forms) * len(problem.series) * 2000)
@@ -66,7 +66,9 @@ class Backtest(UnitStage[Problem]):
         model = Autoregression(problem.forms[unit], problem.series, problem.season)
         return model.forecasts(problem.origins, problem.horizon)
 
-    def advance(self, problem: Problem, outputs: Sequence[tuple[Array, list[str]]]) -> Step:
+    def advance(
+        self, problem: Problem, outputs: Sequence[tuple[Array, list[str]]]
+    ) -> Step[Combination]:
         paths = np.array([each for each, _ in outputs])
         misses = np.nan_to_num(np.abs(paths - problem.actual), nan=np.inf)
         target_times = problem.origins[:, None] + np.arange(problem.horizon)

@@ -68,7 +68,7 @@ class Exploration:
 
 @portable
 @dataclass(frozen=True)
-class Audition(UnitStage[Problem]):
+class Tournaments(UnitStage[Problem, Optima]):
     """Score a generation's candidates, and choose the starts by tournament."""
 
     state: Exploration
@@ -82,7 +82,7 @@ class Audition(UnitStage[Problem]):
         sample = self.state.rows_of(problem)
         return projected(sample, self.candidates[part(unit, _unit_size(sample))]).rss
 
-    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Optima]:
         rss = np.concatenate(outputs).reshape(-1, _CONTESTANTS)
         winners = self.candidates[rss.argmin(axis=1) + _CONTESTANTS * np.arange(len(rss))]
         # The best so far goes on descending, in case it ran out of steps.
@@ -93,12 +93,12 @@ class Audition(UnitStage[Problem]):
         is_given = (winners == given).all(axis=1)
         independent = np.concatenate([self.independent & ~is_given, np.zeros(len(carried), bool)])
         starts = np.vstack([winners, carried])
-        return Step(Refine(self.state, starts, independent, float(np.median(rss)), rss.size))
+        return Step(Descents(self.state, starts, independent, float(np.median(rss)), rss.size))
 
 
 @portable
 @dataclass(frozen=True)
-class Refine(UnitStage[Problem]):
+class Descents(UnitStage[Problem, Optima]):
     """Descend from each start, add the optima to those known, and stop once they agree."""
 
     state: Exploration
@@ -117,7 +117,9 @@ class Refine(UnitStage[Problem]):
         point, evaluations = descend(sample, starts, _TOLERANCE, _MOST_STEPS, records=record)
         return point.values, point.rss, evaluations
 
-    def advance(self, problem: Problem, outputs: Sequence[tuple[Array, Array, int]]) -> Step:
+    def advance(
+        self, problem: Problem, outputs: Sequence[tuple[Array, Array, int]]
+    ) -> Step[Optima]:
         state, sample = self.state, self.state.rows_of(problem)
         values, rss, evaluations = zip(*outputs, strict=True)
         found = Optima(np.vstack(values), np.concatenate(rss), self.independent.astype(int))
@@ -160,7 +162,7 @@ def _is_settled(problem: Problem, state: Exploration, starts: int) -> bool:
     return state.stalled >= patience or state.generation >= _MOST_GENERATIONS
 
 
-def explore(problem: Problem, state: Exploration) -> Audition:
+def explore(problem: Problem, state: Exploration) -> Tournaments:
     """Propose the next generation. The search's result is its `Optima`."""
     sample = state.rows_of(problem)
     rng = generator(problem.seed, state.attempt, state.lineage, state.generation)
@@ -168,7 +170,7 @@ def explore(problem: Problem, state: Exploration) -> Audition:
     starts = min((2 if problem.model.is_opaque else 4) * (2 + len(problem.model.searched)), 32)
     if not len(optima):
         candidates = draw(sample, rng, starts * _CONTESTANTS, first_residual(sample), state.tones)
-        return Audition(state, candidates, np.ones(starts, bool))
+        return Tournaments(state, candidates, np.ones(starts, bool))
     residual = projected(sample, optima[:1]).residual
     bred, clusters = starts // 4, problem.model.anatomy.clusters
     drawn = draw(sample, rng, (starts - bred) * _CONTESTANTS, residual, state.tones)
@@ -177,7 +179,7 @@ def explore(problem: Problem, state: Exploration) -> Audition:
         rng, optima, drawn.reshape(starts - bred, _CONTESTANTS, -1), clusters[~clusters.all(axis=1)]
     )
     independent = np.concatenate([~grafted, np.zeros(bred, bool)])
-    return Audition(state, np.vstack([drawn, children]), independent)
+    return Tournaments(state, np.vstack([drawn, children]), independent)
 
 
 def _graft(rng: np.random.Generator, optima: Array, tournaments: Array, clusters: Array) -> Array:

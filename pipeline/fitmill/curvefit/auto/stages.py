@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from fitmill.curvefit.auto.sampling import (
 )
 from fitmill.curvefit.auto.spectrum import strongest_tones
 from fitmill.curvefit.auto.starts import first_residual
-from fitmill.curvefit.auto.steps import PlaceJumps
+from fitmill.curvefit.auto.steps import PlaceSteps
 from fitmill.curvefit.es.operators import ranked
 from fitmill.curvefit.inference.jacobian import Solution
 from fitmill.curvefit.local.blocked_qr import UNIT_ROWS, blocks, plan_rows
@@ -38,12 +37,11 @@ _WITHIN_NOISE = 0.999  # The chance that the true optimum is no further above th
 _EXTENDED_ROWS = 20_000
 
 
-def begin(problem: Problem) -> Stage[Problem]:
-    """Start a search whose result is a `Solution`."""
+def begin(problem: Problem) -> Stage[Problem, Solution]:
     if not problem.model.searched and problem.rows <= _EXTENDED_ROWS:
         return SolveLinear()
     if not problem.model.searched:
-        return Polishing(Polish(np.empty((1, 0))), True, None)
+        return AfterPolish(Polish(np.empty((1, 0))), True, None)
     if is_sampled(problem) and problem.model.anatomy.carriers:
         return Survey(None)
     return _exploring(problem, spread_sample(problem, generator(problem.seed)), [], None)
@@ -57,7 +55,7 @@ def noise_ceiling(problem: Problem, rss: float, rows: int) -> float:
 
 @portable
 @dataclass(frozen=True)
-class SolveLinear(UnitStage[Problem]):
+class SolveLinear(UnitStage[Problem, Solution]):
     """No search, and extended precision where the processor has it: polynomials need that."""
 
     def plan(self, problem: Problem) -> Plan:
@@ -68,7 +66,7 @@ class SolveLinear(UnitStage[Problem]):
         fit = projected(extended, np.empty((1, 0)))
         return problem.model.joined(np.empty(0), fit.coefficients[0]), float(fit.rss[0])
 
-    def advance(self, problem: Problem, outputs: Sequence[tuple[Array, float]]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[tuple[Array, float]]) -> Step[Solution]:
         [(values, rss)] = outputs
         if np.isinf(rss):
             raise problem.undefined()
@@ -87,7 +85,7 @@ class Incumbent:
 
 def _exploring(
     problem: Problem, sample: Array | None, tones: list[Array], incumbent: Incumbent | None
-) -> "Exploring":
+) -> "AfterExplore":
     known = np.array(
         [incumbent.solution.values] if incumbent else np.empty((0, len(problem.start)))
     )
@@ -97,20 +95,20 @@ def _exploring(
         incumbent.attempts if incumbent else 0,
         Optima.untried(known[:, problem.model.nonlinear]),
     )
-    return Exploring(explore(problem, state), incumbent)
+    return AfterExplore(explore(problem, state), incumbent)
 
 
 @portable
 @dataclass(frozen=True)
-class Exploring(Sequel[Problem]):
+class AfterExplore(Sequel[Problem, Optima, Solution]):
     incumbent: Incumbent | None
 
-    def after(self, problem: Problem, result: Optima) -> Step:
+    def after(self, problem: Problem, result: Optima) -> Step[Solution]:
         rows = SAMPLE_ROWS // 3 if is_sampled(problem) else problem.rows  # A sample is less sure.
         near = result.rss <= noise_ceiling(problem, float(result.rss[0]), rows)
         contenders = result.values[near][: 2 if problem.rows > UNIT_ROWS else _MOST_CONTENDERS]
         return Step(
-            Polishing(
+            AfterPolish(
                 Polish(contenders, is_brief=problem.rows > UNIT_ROWS),
                 result.confirmed,
                 self.incumbent,
@@ -120,11 +118,11 @@ class Exploring(Sequel[Problem]):
 
 @portable
 @dataclass(frozen=True)
-class Polishing(Sequel[Problem]):
+class AfterPolish(Sequel[Problem, Point, Solution]):
     confirmed: bool
     incumbent: Incumbent | None
 
-    def after(self, problem: Problem, result: Point) -> Step:
+    def after(self, problem: Problem, result: Point) -> Step[Solution]:
         incumbent = self.incumbent
         if (
             incumbent
@@ -168,7 +166,7 @@ def _contenders(problem: Problem, points: Point) -> list[tuple[Array, float]]:
 
 @portable
 @dataclass(frozen=True)
-class Survey(UnitStage[Problem]):
+class Survey(UnitStage[Problem, Solution]):
     """Look along all rows for a feature or a frequency that a sample would miss."""
 
     best: Incumbent | None
@@ -190,7 +188,9 @@ class Survey(UnitStage[Problem]):
         tones = [strongest_tones(evaluate(each, problem.known), residual) for each in carriers]
         return np.add.reduceat(residual, np.arange(0, len(residual), BIN_ROWS)), tones
 
-    def advance(self, problem: Problem, outputs: Sequence[tuple[Array, list[Array]]]) -> Step:
+    def advance(
+        self, problem: Problem, outputs: Sequence[tuple[Array, list[Array]]]
+    ) -> Step[Solution]:
         best, tones, sample = self.best, outputs[0][1], None
         rng = generator(problem.seed, best.attempts if best else 0)
         if best:
@@ -207,39 +207,41 @@ class Survey(UnitStage[Problem]):
         )
 
 
-def _finishing(problem: Problem, solution: Solution) -> Any:
+def _finishing(problem: Problem, solution: Solution) -> Stage[Problem, Solution] | Solution:
     """Place any steps exactly, and give the optimum its canonical form."""
     if problem.model.anatomy.jumps:
-        return Placing(PlaceJumps.begin(problem, solution.values), solution)
+        return AfterPlaceSteps(PlaceSteps.begin(problem, solution.values), solution)
     return _reformed(problem, solution, solution.values)
 
 
-def _reformed(problem: Problem, solution: Solution, values: Array) -> Any:
+def _reformed(
+    problem: Problem, solution: Solution, values: Array
+) -> Stage[Problem, Solution] | Solution:
     sample, nonlinear = sampled(problem), problem.model.nonlinear
     every = np.array([values, *(each for each, _ in solution.rivals)])[:, nonlinear]
     searched = np.vstack([canonical(sample, each[None]) for each in every])
     is_unfinished = problem.rows > UNIT_ROWS and bool(problem.model.searched)
     if (searched == every).all() and (values == solution.values).all() and not is_unfinished:
         return solution
-    return Reforming(Polish(searched), solution.confirmed)
+    return AfterFinalPolish(Polish(searched), solution.confirmed)
 
 
 @portable
 @dataclass(frozen=True)
-class Placing(Sequel[Problem]):
+class AfterPlaceSteps(Sequel[Problem, Array, Solution]):
     solution: Solution
 
-    def after(self, problem: Problem, result: Array) -> Step:
+    def after(self, problem: Problem, result: Array) -> Step[Solution]:
         return Step(_reformed(problem, self.solution, result))
 
 
 @portable
 @dataclass(frozen=True)
-class Reforming(Sequel[Problem]):
+class AfterFinalPolish(Sequel[Problem, Point, Solution]):
     """Finishes a brief polish, and solves for the linear parameters of a changed form."""
 
     confirmed: bool
 
-    def after(self, problem: Problem, result: Point) -> Step:
+    def after(self, problem: Problem, result: Point) -> Step[Solution]:
         best, *rivals = zip(result.joined(problem), result.rss.tolist(), strict=True)
         return Step(Solution(best[0], self.confirmed, rivals))

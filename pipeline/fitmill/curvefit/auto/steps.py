@@ -20,7 +20,7 @@ _ZOOM = 8
 
 @portable
 @dataclass(frozen=True)
-class PlaceJumps(Stage[Problem]):
+class PlaceSteps(Stage[Problem, Array]):
     """Try every `stride`-th gap near one step, then look closer. The result is all parameters."""
 
     values: Array
@@ -28,7 +28,7 @@ class PlaceJumps(Stage[Problem]):
     stride: int
 
     @classmethod
-    def begin(cls, problem: Problem, values: Array, jump: int = 0) -> "PlaceJumps":
+    def begin(cls, problem: Problem, values: Array, jump: int = 0) -> "PlaceSteps":
         return cls(values, jump, max(1, problem.rows // SAMPLE_ROWS // 4))
 
     def _candidates(self, problem: Problem) -> Array:
@@ -52,7 +52,7 @@ class PlaceJumps(Stage[Problem]):
             problem.model.residual.sums_of_squares(self._candidates(problem), problem.inputs, units)
         )
 
-    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Array]:
         candidates = self._candidates(problem)
         values = candidates[as_fitness(np.concatenate(outputs)[: len(candidates)]).argmin()]
         if self.stride > 1:

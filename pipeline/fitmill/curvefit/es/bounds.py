@@ -9,7 +9,7 @@ from fitmill.curvefit.auto.sampling import sampled
 from fitmill.curvefit.auto.starts import draw, first_residual
 from fitmill.curvefit.es.operators import ranked
 from fitmill.curvefit.local.levenberg import projected
-from fitmill.curvefit.problem import Problem
+from fitmill.curvefit.problem import Box, Problem
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage, generator
@@ -20,9 +20,7 @@ _ELITE_SHARE = 1 / 32
 
 @portable
 @dataclass(frozen=True)
-class DeriveBox(UnitStage[Problem]):
-    """The result is the lower and the upper bounds."""
-
+class DeriveBox(UnitStage[Problem, Box]):
     def plan(self, problem: Problem) -> Plan:
         units = _UNITS if problem.model.searched else 1
         return Plan(
@@ -37,7 +35,7 @@ class DeriveBox(UnitStage[Problem]):
         fit = projected(sample, values)
         return model.joined(values, fit.coefficients), fit.rss
 
-    def advance(self, problem: Problem, outputs: Sequence[tuple[Array, Array]]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[tuple[Array, Array]]) -> Step[Box]:
         values, rss = map(np.concatenate, zip(*outputs, strict=True))
         elite = values[
             ranked(rss)[: min(max(int(len(rss) * _ELITE_SHARE), 8), np.isfinite(rss).sum())]
@@ -52,4 +50,4 @@ class DeriveBox(UnitStage[Problem]):
             problem.box,
         )
         lower = np.where(np.isinf(given.lower), low - margin, given.lower)
-        return Step((lower, np.where(np.isinf(given.upper), high + margin, given.upper)))
+        return Step(Box(lower, np.where(np.isinf(given.upper), high + margin, given.upper)))

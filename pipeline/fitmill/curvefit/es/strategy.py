@@ -33,20 +33,19 @@ class Strategy:
     mutation: Mutation
 
 
-def begin(problem: Problem, strategy: Strategy) -> Stage[Problem]:
-    """Start a search whose result is a `Solution`."""
+def begin(problem: Problem, strategy: Strategy) -> Stage[Problem, Solution]:
     if np.isfinite(problem.box.upper - problem.box.lower).all():
         return _first_parents(problem, strategy, problem.box)
-    return Boxing(DeriveBox(), strategy)
+    return AfterDeriveBox(DeriveBox(), strategy)
 
 
 @portable
 @dataclass(frozen=True)
-class Boxing(Sequel[Problem]):
+class AfterDeriveBox(Sequel[Problem, Box, Solution]):
     strategy: Strategy
 
-    def after(self, problem: Problem, result: tuple[Array, Array]) -> Step:
-        return Step(_first_parents(problem, self.strategy, Box(*result)))
+    def after(self, problem: Problem, result: Box) -> Step[Solution]:
+        return Step(_first_parents(problem, self.strategy, result))
 
 
 def _first_parents(problem: Problem, strategy: Strategy, box: Box) -> "Generation":
@@ -59,7 +58,7 @@ def _first_parents(problem: Problem, strategy: Strategy, box: Box) -> "Generatio
 
 @portable
 @dataclass(frozen=True)
-class Generation(Stage[Problem]):
+class Generation(Stage[Problem, Solution]):
     """Score a population, select from it, and breed the next. Number 0 is the first parents."""
 
     strategy: Strategy
@@ -81,7 +80,7 @@ class Generation(Stage[Problem]):
         program = problem.model.residual
         return list(program.sums_of_squares(self.population.values, problem.inputs, units))
 
-    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Solution]:
         rss = as_fitness(np.concatenate(outputs)[: len(self.population)])
         order = ranked(rss)
         parents = self.population[order[: self.strategy.parents]]

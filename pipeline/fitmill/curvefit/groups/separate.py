@@ -84,7 +84,7 @@ class Groups:
 
 @portable
 @dataclass(frozen=True)
-class FitEach(UnitStage[Groups]):
+class FitEach(UnitStage[Groups, Inference]):
     """The result is an `Inference` with a row for each group; one that failed has NaN."""
 
     def plan(self, problem: Groups) -> Plan:
@@ -95,7 +95,7 @@ class FitEach(UnitStage[Groups]):
         values, confirmed = search_each(batch, problem.method, unit)
         return infer(batch, run_inline(Assess(values), batch), confirmed)
 
-    def advance(self, problem: Groups, outputs: Sequence[Inference]) -> Step:
+    def advance(self, problem: Groups, outputs: Sequence[Inference]) -> Step[Inference]:
         found = problem.in_order(outputs)
         total = float(found.rss[np.isfinite(found.rss)].sum())
         return Step(found, Progress(total, total, len(found.rss)))
@@ -134,10 +134,9 @@ def _least_squares(batch: Problem, unit: int) -> tuple[Array, Array]:
 
 def _search_alone(problem: Problem, method: Method) -> Solution:
     try:
-        solution: Solution = run_inline(solve(problem, method), problem)
+        return run_inline(solve(problem, method), problem)
     except InputError:
         return Solution(np.full(len(problem.start), np.nan), False, [])
-    return solution
 
 
 def _search_together(batch: Problem, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -26,20 +26,19 @@ _MOST_STEPS, _MOST_RESEARCHES = 100, 4
 _TOLERANCE = 1e-15
 
 
-def begin(shared: Array) -> Stage[Groups]:
-    """Start a fit whose result is an `Inference` with a row for each group."""
-    return Separately(FitEach(), shared)
+def begin(shared: Array) -> Stage[Groups, Inference]:
+    return AfterSeparateFits(FitEach(), shared)
 
 
 @portable
 @dataclass(frozen=True)
-class Separately(Sequel[Groups]):
+class AfterSeparateFits(Sequel[Groups, Inference, Inference]):
     """Separate fits suggest the shared values: their median, and those of some groups."""
 
     shared: Array
     is_quiet = True
 
-    def after(self, problem: Groups, result: Inference) -> Step:
+    def after(self, problem: Groups, result: Inference) -> Step[Inference]:
         found = result.values[np.isfinite(result.rss)][:, self.shared]
         if not len(found):
             raise problem.whole.undefined()
@@ -61,7 +60,7 @@ class Share:
 
 @portable
 @dataclass(frozen=True)
-class Joint(UnitStage[Groups]):
+class Joint(UnitStage[Groups, Inference]):
     """Refit every group at each trial, from `shares` if `is_local`, and else by a new search."""
 
     shared: Array
@@ -100,7 +99,7 @@ class Joint(UnitStage[Groups]):
         columns = merged([rests, np.zeros((len(rests), len(rests)))])
         return Share(values, confirmed, estimates.rss, columns)
 
-    def advance(self, problem: Groups, outputs: Sequence[list[Share]]) -> Step:
+    def advance(self, problem: Groups, outputs: Sequence[list[Share]]) -> Step[Inference]:
         whole, box = problem.whole, problem.whole.box[self.shared]
         by_trial = [list(each) for each in zip(*outputs, strict=True)]
         rss = np.array([np.concatenate([share.rss for share in each]) for each in by_trial])
@@ -152,7 +151,7 @@ def _unabsorbed(batch: Problem, estimates: Estimates, shared: Array) -> Array:
 
 @portable
 @dataclass(frozen=True)
-class Conclude(UnitStage[Groups]):
+class Conclude(UnitStage[Groups, Inference]):
     """Infer for each group, with what all the groups know of the shared parameters."""
 
     shared: Array
@@ -163,7 +162,7 @@ class Conclude(UnitStage[Groups]):
 
     def evaluate_unit(self, problem: Groups, unit: int) -> Inference:
         batch, share = problem.batch(unit), self.shares[unit]
-        estimates: Estimates = run_inline(Assess(share.values), batch)
+        estimates = run_inline(Assess(share.values), batch)
         *slopes, residual = _unabsorbed(batch, estimates, self.shared)
         # Swap the group's own evidence on the shared parameters for that of all groups.
         estimates.jacobian[:, :, self.shared] -= np.stack(slopes, axis=2)
@@ -176,7 +175,7 @@ class Conclude(UnitStage[Groups]):
         )
         return infer(batch, estimates, share.confirmed)
 
-    def advance(self, problem: Groups, outputs: Sequence[Inference]) -> Step:
+    def advance(self, problem: Groups, outputs: Sequence[Inference]) -> Step[Inference]:
         found = problem.in_order(outputs)
         usable = np.isfinite(found.rss)
         # Each group's degrees of freedom have paid for the shared parameters; only one should.

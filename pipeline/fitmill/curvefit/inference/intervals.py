@@ -34,7 +34,7 @@ def critical_value(dof: Array | int, is_known: bool) -> Array:
 
 @portable
 @dataclass(frozen=True)
-class Profile(UnitStage[Problem]):
+class Profile(UnitStage[Problem, Array]):
     """Move one parameter, refitting the others, until the RSS has risen by the critical amount."""
 
     inference: Inference
@@ -70,7 +70,7 @@ class Profile(UnitStage[Problem]):
             distance = _next_distance(near, far, wanted)
         return float(centre + side * distance)
 
-    def advance(self, problem: Problem, outputs: Sequence[float]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[float]) -> Step[Array]:
         return Step(np.reshape(outputs, (-1, 2)))
 
 
@@ -91,7 +91,7 @@ def _refitted(problem: Problem, values: Array) -> tuple[float, Array]:
 
 @portable
 @dataclass(frozen=True)
-class Bootstrap(UnitStage[Problem]):
+class Bootstrap(UnitStage[Problem, Array]):
     """Refit to the fitted values plus resampled residuals, or Gaussian noise if it is known."""
 
     inference: Inference
@@ -131,7 +131,7 @@ class Bootstrap(UnitStage[Problem]):
         searched = canonical(batch, descend(batch, starts[:, model.nonlinear], 1e-10, 60)[0].values)
         return model.joined(searched, projected(batch, searched).coefficients)
 
-    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Array]:
         # Percentiles are too narrow with few rows, unless they are widened as t widens z.
         tail = NormalDist().cdf(
             -float(critical_value(max(self.inference.dof[0], 1), problem.noise.is_known))

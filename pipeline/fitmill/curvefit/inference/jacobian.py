@@ -34,7 +34,7 @@ class Estimates(Rows):
 
 @portable
 @dataclass(frozen=True)
-class Assess(UnitStage[Problem]):
+class Assess(UnitStage[Problem, Estimates]):
     """The result is `Estimates`, for one table's values or for a batch's."""
 
     values: Array
@@ -49,7 +49,7 @@ class Assess(UnitStage[Problem]):
             triangles.append(triangle(block))
         return merged(triangles)
 
-    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Estimates]:
         compressed, (count, size) = merged(outputs), self.values.shape
         square = np.zeros((count, size + 1, size + 1))
         square[:, : compressed.shape[2]] = compressed.mT

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitmill.curvefit.local.blocked_qr import UNIT_ROWS, blocks, merged, plan_rows, triangle
-from fitmill.curvefit.local.levenberg import NEAR_DAMPING, Descent, finite, linearise
+from fitmill.curvefit.local.levenberg import NEAR_DAMPING, Descent, Point, finite, linearise
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
@@ -21,7 +21,7 @@ _RIVAL_TOLERANCE = 1e-10
 
 @portable
 @dataclass(frozen=True)
-class Polish(UnitStage[Problem]):
+class Polish(UnitStage[Problem, Point]):
     """One step of the descent a round. The result is a `Point` for every candidate."""
 
     trial: Array
@@ -41,7 +41,7 @@ class Polish(UnitStage[Problem]):
             triangles.append(triangle(block))
         return merged(triangles)
 
-    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Point]:
         columns = list(np.ascontiguousarray(merged(outputs).swapaxes(0, 1)))
         point = linearise(problem, self.trial.copy(), columns)
         if self.descent is None:

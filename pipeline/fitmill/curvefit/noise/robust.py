@@ -124,17 +124,17 @@ def is_better(problem: Problem, values: Array, others: Array) -> Array:
     return np.asarray(ours < theirs * (1 - 1e-7))
 
 
-def begin(problem: Problem) -> Stage[Problem]:
+def begin(problem: Problem) -> Stage[Problem, Solution]:
     """Search twice, with and without the rows that stand out from their neighbours.
 
     Least squares alone may spend a peak on one wild row, and no reweighing would undo that.
     """
-    return Seeking(auto.begin(problem), [])
+    return AfterPilot(auto.begin(problem), [])
 
 
 @portable
 @dataclass(frozen=True)
-class Seeking(Sequel[Problem]):
+class AfterPilot(Sequel[Problem, Solution, Solution]):
     found: list[Solution]
 
     def view(self, problem: Problem) -> Problem:
@@ -142,7 +142,7 @@ class Seeking(Sequel[Problem]):
             problem.derived["despiked"] = despiked(problem)
         return problem.derived["despiked"] if self.found else problem
 
-    def after(self, problem: Problem, result: Solution) -> Step:
+    def after(self, problem: Problem, result: Solution) -> Step[Solution]:
         if self.found:
             return Step(Reweigh([*self.found, result]))
         second = replace(self, found=[result])
@@ -151,7 +151,7 @@ class Seeking(Sequel[Problem]):
 
 @portable
 @dataclass(frozen=True)
-class Reweigh(UnitStage[Problem]):
+class Reweigh(UnitStage[Problem, Solution]):
     found: list[Solution]
 
     def plan(self, problem: Problem) -> Plan:
@@ -160,6 +160,6 @@ class Reweigh(UnitStage[Problem]):
     def evaluate_unit(self, problem: Problem, unit: int) -> Array:
         return np.asarray(reweigh(problem, self.found[unit].values[None])[0])
 
-    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Solution]:
         best = int(is_better(problem, outputs[1][None], outputs[0][None])[0])
         return Step(Solution(outputs[best], self.found[best].confirmed, []))

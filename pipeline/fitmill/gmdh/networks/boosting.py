@@ -37,7 +37,7 @@ class Growth:
     shortlist: Array
 
 
-def begin(problem: Problem, fold: int) -> Stage[Problem]:
+def begin(problem: Problem, fold: int) -> Stage[Problem, Growth]:
     """Start a network that never fits `fold`. The result is its `Growth`."""
     return _contest(problem, Growth(Network((), fold), [], 0, np.empty(0, int)))
 
@@ -46,7 +46,7 @@ def _is_full(problem: Problem, growth: Growth) -> bool:
     return len(growth.errors) % _FULL_EVERY == 0 or len(problem.features) <= 2.5 * _SHORTLIST_PAIRS
 
 
-def _contest(problem: Problem, growth: Growth) -> Stage[Problem]:
+def _contest(problem: Problem, growth: Growth) -> Stage[Problem, Growth]:
     count, layers = len(problem.features), growth.network.layers
     signals = count + np.arange(len(layers[-1].pairs) + 1 if layers else 0)
     pool = np.concatenate(
@@ -54,15 +54,15 @@ def _contest(problem: Problem, growth: Growth) -> Stage[Problem]:
     )
     # Each pair that is picked rules out fewer than 2 × pool others.
     keep = 2 * len(pool) * max(_SHORTLIST_PAIRS, problem.settings.keep)
-    return Choose(Contest(growth.network, Tile(pool, None), keep).begin(), growth)
+    return AfterPairs(Contest(growth.network, Tile(pool, None), keep).begin(), growth)
 
 
 @portable
 @dataclass(frozen=True)
-class Choose(Sequel[Problem]):
+class AfterPairs(Sequel[Problem, Ranking, Growth]):
     growth: Growth
 
-    def after(self, problem: Problem, result: Ranking) -> Step:
+    def after(self, problem: Problem, result: Ranking) -> Step[Growth]:
         picks = _disjoint(result.members, max(_SHORTLIST_PAIRS, problem.settings.keep))
         growth = replace(self.growth, candidates=self.growth.candidates + result.evaluated)
         if _is_full(problem, growth):
@@ -87,7 +87,7 @@ def _disjoint(pairs: Array, count: int) -> list[int]:
 
 @portable
 @dataclass(frozen=True)
-class ReadOut(UnitStage[Problem]):
+class ReadOut(UnitStage[Problem, Growth]):
     growth: Growth
     layer: Layer
     evaluated: int
@@ -111,7 +111,7 @@ class ReadOut(UnitStage[Problem]):
             )
         return np.asarray(sum(grams))
 
-    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Growth]:
         network = self.growth.network
         is_checking = np.array([each.fold == network.checked_on for each in problem.split.chunks])
         fitted, checking = (

@@ -21,19 +21,19 @@ from fitmill.search.protocol import Progress, Sequel, Stage, Step
 _LUCKY_ROWS = 6
 
 
-def begin(problem: Problem) -> Stage[Problem]:
+def begin(problem: Problem) -> Stage[Problem, Findings]:
     tile = Tile(np.arange(len(problem.features)), None)
-    return Deepen(Contest(Network(), tile, problem.settings.keep).begin(), Network(), [], 0)
+    return AfterLayer(Contest(Network(), tile, problem.settings.keep).begin(), Network(), [], 0)
 
 
 @portable
 @dataclass(frozen=True)
-class Deepen(Sequel[Problem]):
+class AfterLayer(Sequel[Problem, Ranking, Findings]):
     network: Network
     errors: list[float]
     candidates: int
 
-    def after(self, problem: Problem, result: Ranking) -> Step:
+    def after(self, problem: Problem, result: Ranking) -> Step[Findings]:
         settings, count = problem.settings, len(problem.features)
         network, errors, best = self.network, self.errors, float(result.scores[0])
         candidates = self.candidates + result.evaluated
@@ -49,6 +49,6 @@ class Deepen(Sequel[Problem]):
             tile = Tile(survivors, np.arange(count) if settings.method == "ria" else None)
             if len(errors) < settings.layers and (len(survivors) > 1 or settings.method == "ria"):
                 contest = Contest(network, tile, settings.keep)
-                return Step(Deepen(contest.begin(), network, errors, candidates), progress)
+                return Step(AfterLayer(contest.begin(), network, errors, candidates), progress)
         family = Networks(errors, [network.pruned(count)], list(range(1, len(errors) + 1)))
         return Step(Findings([family], len(errors) - 1, candidates), progress)

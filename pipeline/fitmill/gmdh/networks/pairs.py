@@ -67,7 +67,7 @@ class Contest:
     tile: Tile
     keep: int
 
-    def begin(self) -> Stage[Problem]:
+    def begin(self) -> Stage[Problem, Ranking]:
         widest = max(len(self.tile.left), 0 if self.tile.right is None else len(self.tile.right))
         return SumRows(self) if widest <= _WIDEST_TILE else ScoreTiles(self)
 
@@ -133,7 +133,7 @@ def _slices(tile: Tile) -> int:
 
 @portable
 @dataclass(frozen=True)
-class SumRows(UnitStage[Problem]):
+class SumRows(UnitStage[Problem, Ranking]):
     contest: Contest
 
     def plan(self, problem: Problem) -> Plan:
@@ -142,13 +142,13 @@ class SumRows(UnitStage[Problem]):
     def evaluate_unit(self, problem: Problem, unit: int) -> Moments:
         return self.contest.sums(problem, self.contest.tile, self.contest.chunks(problem)[unit])
 
-    def advance(self, problem: Problem, outputs: Sequence[Moments]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Moments]) -> Step[Ranking]:
         return Step(ScoreSlices(self.contest, self.contest.by_fold(problem, outputs)))
 
 
 @portable
 @dataclass(frozen=True)
-class ScoreSlices(UnitStage[Problem]):
+class ScoreSlices(UnitStage[Problem, Ranking]):
     contest: Contest
     folds: list[Moments]
 
@@ -158,13 +158,13 @@ class ScoreSlices(UnitStage[Problem]):
     def evaluate_unit(self, problem: Problem, unit: int) -> Ranking:
         return self.contest.score(problem, self.contest.tile, self.folds, unit)
 
-    def advance(self, problem: Problem, outputs: Sequence[Ranking]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Ranking]) -> Step[Ranking]:
         return Step(merged(outputs, self.contest.keep))
 
 
 @portable
 @dataclass(frozen=True)
-class ScoreTiles(UnitStage[Problem]):
+class ScoreTiles(UnitStage[Problem, Ranking]):
     contest: Contest
 
     @cached_property
@@ -185,5 +185,5 @@ class ScoreTiles(UnitStage[Problem]):
             contest.keep,
         )
 
-    def advance(self, problem: Problem, outputs: Sequence[Ranking]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Ranking]) -> Step[Ranking]:
         return Step(merged(outputs, self.contest.keep))

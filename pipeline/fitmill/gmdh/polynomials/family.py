@@ -76,7 +76,7 @@ def _product(term: Term, known: dict[Term, Array]) -> Array:
 
 @portable
 @dataclass(frozen=True)
-class SumTerms(UnitStage[Problem]):
+class SumTerms(UnitStage[Problem, Array]):
     """The result is each fold's Gram matrix of the terms and the target."""
 
     basis: Basis
@@ -95,7 +95,7 @@ class SumTerms(UnitStage[Problem]):
             total += problem.gram(columns, block.rows)
         return total
 
-    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Array]:
         folds = np.zeros((len(problem.split.folds), *outputs[0].shape))
         for chunk, gram in zip(problem.split.chunks, outputs, strict=True):
             folds[chunk.fold] += gram

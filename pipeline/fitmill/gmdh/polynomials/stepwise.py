@@ -38,15 +38,14 @@ class Draft:
     candidates: int
 
 
-def begin(problem: Problem) -> Stage[Problem]:
-    """Start a search whose result is `Findings`."""
+def begin(problem: Problem) -> Stage[Problem, Findings]:
     constant = Polynomials([1.0], Basis.centred(problem, [()]), np.zeros((1, 1)))
     return Screen(Draft(constant, math.inf, 0, 0))
 
 
 @portable
 @dataclass(frozen=True)
-class Screen(UnitStage[Problem]):
+class Screen(UnitStage[Problem, Findings]):
     """Match every product of a parent term and an input against the residual."""
 
     draft: Draft
@@ -82,7 +81,7 @@ class Screen(UnitStage[Problem]):
             total[1] += np.square(terms, out=terms) @ np.square(inputs, out=inputs).T
         return total
 
-    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Findings]:
         parents, count = self._parents(problem), len(problem.features)
         matches, sizes = np.sum(outputs, axis=0)
         merits = -np.nan_to_num(matches**2 / sizes)
@@ -95,17 +94,17 @@ class Screen(UnitStage[Problem]):
         newcomers = [term for term in products if len(term) <= _MOST_DEGREE][:_NEWCOMERS]
         held = self.draft.polynomial.basis.terms
         basis = Basis(_divisors([*held, *singles, *newcomers]), parents.origins)
-        return Step(Selecting(SumTerms(basis), basis, self.draft, merits.size))
+        return Step(AfterCentredSums(SumTerms(basis), basis, self.draft, merits.size))
 
 
 @portable
 @dataclass(frozen=True)
-class Selecting(Sequel[Problem]):
+class AfterCentredSums(Sequel[Problem, Array, Findings]):
     basis: Basis
     draft: Draft
     screened: int
 
-    def after(self, problem: Problem, result: Array) -> Step:
+    def after(self, problem: Problem, result: Array) -> Step[Findings]:
         before = self.draft
         held = [self.basis.terms.index(term) for term in before.polynomial.basis.terms]
         polynomial, cost = _select(problem, self.basis, result, held)
@@ -115,16 +114,16 @@ class Selecting(Sequel[Problem]):
         if cost < before.cost - 1 and draft.rounds < _MOST_ROUNDS:
             return Step(Screen(draft), progress)
         natural = Basis.natural(problem, _divisors(polynomial.basis.terms))
-        return Step(Shortening(SumTerms(natural), natural, draft), progress)
+        return Step(AfterNaturalSums(SumTerms(natural), natural, draft), progress)
 
 
 @portable
 @dataclass(frozen=True)
-class Shortening(Sequel[Problem]):
+class AfterNaturalSums(Sequel[Problem, Array, Findings]):
     basis: Basis
     draft: Draft
 
-    def after(self, problem: Problem, result: Array) -> Step:
+    def after(self, problem: Problem, result: Array) -> Step[Findings]:
         rewritten, cost = _select(problem, self.basis, result, range(len(self.basis.terms)))
         # The form about zero reads better, so it may have a term more.
         allowance = 1.5 * _price(problem, (0,))

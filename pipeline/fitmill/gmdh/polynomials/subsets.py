@@ -48,25 +48,25 @@ def _count_subsets(terms: int, largest: int) -> int:
     return sum(math.comb(terms, size) for size in range(1, min(terms, largest) + 1))
 
 
-def begin(problem: Problem) -> Stage[Problem]:
+def begin(problem: Problem) -> Stage[Problem, Findings]:
     degrees, features = range(problem.settings.degree + 1), range(len(problem.features))
     terms = [term for degree in degrees for term in combinations_with_replacement(features, degree)]
     basis = Basis.natural(problem, terms)
-    return Summing(SumTerms(basis), basis)
+    return AfterAllSums(SumTerms(basis), basis)
 
 
 @portable
 @dataclass(frozen=True)
-class Summing(Sequel[Problem]):
+class AfterAllSums(Sequel[Problem, Array, Findings]):
     basis: Basis
 
-    def after(self, problem: Problem, result: Array) -> Step:
+    def after(self, problem: Problem, result: Array) -> Step[Findings]:
         return Step(Level(self.basis, result, None, [], [], 0))
 
 
 @portable
 @dataclass(frozen=True)
-class Level(UnitStage[Problem]):
+class Level(UnitStage[Problem, Findings]):
     """Score the subsets of the next size."""
 
     basis: Basis
@@ -111,7 +111,7 @@ class Level(UnitStage[Problem]):
         scores, _ = judge(problem.settings.criterion, subset_grams(self.folds, subsets))
         return best_of(scores, subsets, subsets[:0], problem.settings.keep)
 
-    def advance(self, problem: Problem, outputs: Sequence[Ranking]) -> Step:
+    def advance(self, problem: Problem, outputs: Sequence[Ranking]) -> Step[Findings]:
         settings, ranking = problem.settings, merged(outputs, problem.settings.keep)
         winners, errors = (
             [*self.winners, ranking.members[0]],

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from fitmill.kinds.kind import HistoryChart, Kind, Task
+from fitmill.kinds.kind import AnyTask, HistoryChart, Kind
 
 if TYPE_CHECKING:
     from fitmill.jobs.discover import DiscoverJob
@@ -27,7 +27,7 @@ class Discovery(Kind["DiscoverJob", "Model"]):
         return DiscoverJob
 
     @property
-    def prepare(self) -> Callable[[DiscoverJob, Table], Task]:
+    def prepare(self) -> Callable[[DiscoverJob, Table], AnyTask]:
         from fitmill.kinds.discovery.task import DiscoverTask
 
         return DiscoverTask

@@ -6,7 +6,7 @@ import numpy as np
 
 from fitmill.errors import InputError, listed
 from fitmill.formula.binding import column_names, find_column
-from fitmill.gmdh import method as search
+from fitmill.gmdh import method
 from fitmill.gmdh.holdout import Verdict
 from fitmill.gmdh.polynomials import subsets
 from fitmill.gmdh.problem import Problem, Settings
@@ -135,8 +135,8 @@ class DiscoverTask:
             job.method, keep, layers, _NEURON_TERMS[job.neuron], job.degree, job.criterion, job.seed
         )
 
-    def begin(self) -> Stage[Problem]:
-        return search.begin(self.problem)
+    def begin(self) -> Stage[Problem, Verdict]:
+        return method.begin(self.problem)
 
     def conclude(self, outcome: Verdict) -> Model:
         name = "groups" if self.job.group else {"last": "last_rows"}.get(self.order, self.order)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from fitmill.kinds.kind import HistoryChart, Kind, Task
+from fitmill.kinds.kind import AnyTask, HistoryChart, Kind
 
 if TYPE_CHECKING:
     from fitmill.jobs.fit import FitJob
@@ -26,7 +26,7 @@ class Fitting(Kind["FitJob", "Fit | GroupFits"]):
         return FitJob
 
     @property
-    def prepare(self) -> Callable[[FitJob, Table], Task]:
+    def prepare(self) -> Callable[[FitJob, Table], AnyTask]:
         from fitmill.kinds.fitting.task import prepare_fit
 
         return prepare_fit

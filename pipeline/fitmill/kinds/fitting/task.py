@@ -3,14 +3,15 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
-from fitmill.curvefit import method as search
+from fitmill.curvefit import method
 from fitmill.curvefit.groups import shared
 from fitmill.curvefit.groups.separate import FitEach, Groups
 from fitmill.curvefit.inference.covariance import Inference
+from fitmill.curvefit.method import Outcome
+from fitmill.curvefit.problem import Problem
 from fitmill.errors import InputError, listed
 from fitmill.formula.binding import find_column
 from fitmill.jobs.fit import FitJob
@@ -63,10 +64,10 @@ class FitTask(_Task):
         order = setup.order(inputs)
         self.problem = setup.problem([each[order] for each in inputs])
 
-    def begin(self) -> Stage[Any]:
-        return search.begin(self.problem, self.setup.method)
+    def begin(self) -> Stage[Problem, Outcome]:
+        return method.begin(self.problem, self.setup.method)
 
-    def conclude(self, outcome: search.Outcome) -> Fit:
+    def conclude(self, outcome: Outcome) -> Fit:
         setup = self.setup
         [entry] = summarise(setup, outcome.inference, outcome.intervals)
         rivals = [
@@ -129,7 +130,7 @@ class GroupTask(_Task):
         whole = setup.problem([each[order] for each in inputs], padded=bool(np.ptp(counts)))
         self.problem = Groups(whole, np.cumsum(counts) - counts, counts, setup.method)
 
-    def begin(self) -> Stage[Any]:
+    def begin(self) -> Stage[Groups, Inference]:
         return shared.begin(self.shared) if len(self.shared) else FitEach()
 
     @_without_collections()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from fitmill.kinds.kind import Kind, Task
+from fitmill.kinds.kind import AnyTask, Kind
 
 if TYPE_CHECKING:
     from fitmill.jobs.forecast import ForecastJob
@@ -25,7 +25,7 @@ class Forecasting(Kind["ForecastJob", "Forecast"]):
         return ForecastJob
 
     @property
-    def prepare(self) -> Callable[[ForecastJob, Table], Task]:
+    def prepare(self) -> Callable[[ForecastJob, Table], AnyTask]:
         from fitmill.kinds.forecasting.task import ForecastTask
 
         return ForecastTask

@@ -91,7 +91,7 @@ class ForecastTask:
                 self.notices.append(Notice(code="uneven_times", message=message))
         return Clock([float(len(self.rows) + 1 + step) for step in range(self.job.horizon)], None)
 
-    def begin(self) -> Stage[Problem]:
+    def begin(self) -> Stage[Problem, Combination]:
         return Backtest()
 
     def conclude(self, outcome: Combination) -> Forecast:
