@@ -10,8 +10,8 @@ from scipy.optimize import curve_fit, least_squares, lsq_linear
 
 import fitmill
 from fitmill import InputError
+from fitmill.curvefit.box import Box
 from fitmill.curvefit.local.projection import project
-from fitmill.curvefit.problem import Box
 from tests.data import DECAY, codes, decay, values, write_csv
 
 

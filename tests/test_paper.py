@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fitmill
+from fitmill.curvefit.box import Box
 from fitmill.curvefit.es.operators import Mutation, Population, mutate, recombine, reflect
-from fitmill.curvefit.problem import Box
 from tests.data import DECAY, EXAMPLES, ROD, ROD_FORMULA, codes, decay, values
 
 MODULUS = {

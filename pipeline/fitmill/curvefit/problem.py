@@ -7,31 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.curvefit.model.formula import Model
+from fitmill.curvefit.box import Box
+from fitmill.curvefit.model.protocol import Model
+from fitmill.curvefit.observations import Observations
 from fitmill.errors import InputError
 from fitmill.formula.nodes import Node
 from fitmill.numerics.arrays import Array
 
-EPSILON = float(np.finfo(float).eps)
-
-
-@dataclass(frozen=True)
-class Box:
-    lower: Array
-    upper: Array
-
-    def __getitem__(self, index: Any) -> "Box":
-        return Box(self.lower[index], self.upper[index])
-
-    @cached_property
-    def is_open(self) -> bool:
-        return bool(np.isinf(self.lower).all() and np.isinf(self.upper).all())
-
-    def clip(self, values: Array) -> Array:
-        return values if self.is_open else np.clip(values, self.lower, self.upper)
-
-
-EVERYWHERE = Box(np.array(-np.inf), np.array(np.inf))
+_ROUNDING = 4 * float(np.finfo(float).eps)  # A model's value has been rounded a few times.
+_ROUNDING_GROWTH = 1e4  # Cancellation may cost two more digits, or four in a square.
+_SAME_RSS = 1e-7  # Descents that stop at their usual tolerance agree to about this.
 
 
 @dataclass(frozen=True)
@@ -43,34 +28,30 @@ class Noise:
 
 @dataclass(frozen=True)
 class Problem:
-    """One table, or a batch of small ones.
-
-    In a batch, an input has a row for each member unless they share it, short members are padded
-    with rows of weight zero, and the n-th candidate is evaluated on the n-th member.
-    """
+    """One table, or a batch of small ones. A formula's rows are sorted by its first input."""
 
     model: Model
-    inputs: list[Array]  # One for each of the model's inputs; a formula's are sorted by the first.
+    observations: Observations
     box: Box
-    start: Array  # NaN where none was given.
+    start: Array  # (parameters,), NaN where none was given.
     seed: int
     noise: Noise = field(default_factory=Noise)
 
     @property
     def response(self) -> Array:
-        return self.inputs[len(self.model.data)]
-
-    @property
-    def rows(self) -> int:
-        return int(self.response.shape[-1])
-
-    @property
-    def is_batch(self) -> bool:
-        return self.response.ndim == 2
+        return self.observations.response
 
     @property
     def root_weights(self) -> Array | None:
-        return self.inputs[-1] if self.model.weighted else None
+        return self.observations.root_weights
+
+    @property
+    def rows(self) -> int:
+        return self.observations.rows
+
+    @property
+    def is_batch(self) -> bool:
+        return self.observations.is_batch
 
     @cached_property
     def counts(self) -> Array:
@@ -79,16 +60,17 @@ class Problem:
         counts = self.rows if weights is None else np.count_nonzero(weights, axis=-1)
         return np.broadcast_to(counts, self.response.shape[:-1])
 
-    @cached_property
+    @property
     def known(self) -> dict[Node, Array]:
-        return dict(zip(self.model.inputs, self.inputs, strict=True))
+        """The data, for evaluating any part of the formula that has no parameters."""
+        return self.observations.by_leaf
 
     def known_at(self, values: Array) -> dict[Node, Array]:
-        """Every leaf's value, for evaluating any part of the formula for each candidate."""
+        """The data and some candidates' parameters, which broadcast to (candidates, rows)."""
         return self.known | dict(zip(self.model.parameters, values.T[:, :, None], strict=True))
 
     @cached_property
-    def searched_box(self) -> Box:
+    def nonlinear_box(self) -> Box:
         return self.box[self.model.nonlinear]
 
     @cached_property
@@ -96,34 +78,38 @@ class Problem:
         return self.box[self.model.linear]
 
     @cached_property
-    def error(self) -> Array:
-        """The length that rounding errors alone give the residuals."""
+    def rounding_length(self) -> Array:
+        """The length that rounding errors alone give each member's residuals."""
         weighted = self.response if self.root_weights is None else self.response * self.root_weights
-        return np.asarray(4 * EPSILON * np.sqrt(np.vecdot(weighted, weighted)))
+        return np.asarray(_ROUNDING * np.sqrt(np.vecdot(weighted, weighted)))
 
     def rounding(self, rss: Any) -> Any:
         """How far rounding errors alone may move a residual sum of squares."""
-        return self.error * (self.error + 2 * np.sqrt(rss / self.rows))
+        return self.rounding_length * (self.rounding_length + 2 * np.sqrt(rss / self.rows))
+
+    def negligible(self, rss: Any) -> Any:
+        """A sum of squares too small to show anything but rounding, even in a long formula."""
+        return _ROUNDING_GROWTH * self.rounding(rss)
 
     def margin(self, rss: Any) -> Any:
         """How near two sums of squares must be to count as the same optimum."""
-        return max(1e-7, 100 * self.model.accuracy) * rss + 16 * self.rounding(rss)
+        share = max(_SAME_RSS, 100 * self.model.abilities.accuracy)
+        return share * rss + 16 * self.rounding(rss)
 
     def subset(self, rows: Array | slice) -> "Problem":
-        return replace(self, inputs=[each[..., rows] for each in self.inputs])
+        return replace(self, observations=self.observations.subset(rows))
 
     def members(self, which: Array | slice) -> "Problem":
+        """Some members of a batch. One table serves for any."""
         if not self.is_batch:
             return self
-        return replace(
-            self, inputs=[each[which] if each.ndim == 2 else each for each in self.inputs]
-        )
+        return replace(self, observations=self.observations.members(which))
 
     def holding(self, held: Mapping[int, float]) -> "Problem":
+        """The problem of the other parameters, with those at these positions held."""
         free = [index for index in range(len(self.start)) if index not in held]
-        return replace(
-            self, model=self.model.holding(held), box=self.box[free], start=self.start[free]
-        )
+        model = self.model.holding(held)
+        return replace(self, model=model, box=self.box[free], start=self.start[free])
 
     @cached_property
     def derived(self) -> dict[str, "Problem"]:
@@ -132,4 +118,4 @@ class Problem:
 
     def undefined(self) -> InputError:
         values = self.box.clip(np.nan_to_num(self.start, nan=1))
-        return InputError(self.model.why_undefined(self.inputs, values))
+        return InputError(self.model.why_undefined(self.observations, values))

@@ -84,7 +84,6 @@ class Program:
         self._buffer_of = _assign_buffers(self._per_pair, self._outputs)
         self._buffer_count = max(self._buffer_of.values(), default=-1) + 1
         self.operations = len(self._per_pair) + 1
-        self.outputs = len(outputs)
 
     def __call__(self, population: Array, inputs: Sequence[Array]) -> list[Any]:
         """Return each output, in a shape that broadcasts to (candidates, rows)."""

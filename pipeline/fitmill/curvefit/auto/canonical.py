@@ -26,7 +26,7 @@ _SCOUTS = 4  # In a batch, the members on which a move is tried before all the o
 
 def canonical(problem: Problem, values: Array) -> Array:
     """Return the searched parameters of each candidate's preferred form."""
-    if problem.model.is_opaque or not values.size:
+    if not problem.model.abilities.has_structure or not values.size:
         return values
     search = _Search(problem, values)
     search.offer(partial(_moved, problem, flips=[], turns=[]), if_no_worse=True)
@@ -34,7 +34,7 @@ def canonical(problem: Problem, values: Array) -> Array:
         before = search.values.copy()
         for flips, turns in _moves(problem):
             search.offer(partial(_moved, problem, flips=flips, turns=turns))
-        for table in problem.model.anatomy.like_terms:
+        for table in problem.model.structure.like_terms:
             for first, second in combinations(table, 2):
                 search.offer(partial(_swapped, first=first, second=second))
         if (search.values == before).all():
@@ -43,23 +43,23 @@ def canonical(problem: Problem, values: Array) -> Array:
 
 
 def _moves(problem: Problem) -> Iterator[tuple[list[int], list[int]]]:
-    anatomy = problem.model.anatomy
-    for cluster in anatomy.clusters:
+    structure = problem.model.structure
+    for cluster in structure.term_masks:
         own = np.flatnonzero(cluster).tolist()
         flips = [
             list(each) for size in range(_MOST_FLIPPED + 1) for each in combinations(own, size)
         ]
-        turns = [[], *([each] for each in own if each in anatomy.phases)]
+        turns = [[], *([each] for each in own if each in structure.phases)]
         yield from list(product(flips, turns))[1:]
 
 
 def _moved(problem: Problem, values: Array, flips: list[int], turns: list[int]) -> Array:
     """Flip signs and add half turns, then wrap each phase to the turn around its start, or zero."""
-    model, box = problem.model, problem.searched_box
+    model, box = problem.model, problem.nonlinear_box
     values = values.copy()
     values[:, flips] *= -1
-    for index, slope in model.anatomy.phases.items():
-        known = dict(zip(model.searched, values.T, strict=True))
+    for index, slope in model.structure.phases.items():
+        known = dict(zip(model.structure.nonlinear, values.T, strict=True))
         period = 2 * np.pi / np.abs(evaluate(slope, known))
         middle = np.nan_to_num(problem.start[model.nonlinear[index]])
         middle = np.maximum(
@@ -94,7 +94,7 @@ class _Search:
             if (scouts > self.ceiling[:_SCOUTS]).all():
                 return
         fit = projected(self.problem, moved)
-        taken = (fit.rss <= self.ceiling) & (self.problem.searched_box.clip(moved) == moved).all(
+        taken = (fit.rss <= self.ceiling) & (self.problem.nonlinear_box.clip(moved) == moved).all(
             axis=1
         )
         if not taken.any():
@@ -108,16 +108,16 @@ class _Search:
     def _demerits(self, searched: Array, coefficients: Array) -> Array:
         """A row of figures for each candidate, compared from the left."""
         model, start = self.problem.model, self.problem.start
-        anatomy, values = model.anatomy, model.joined(searched, coefficients)
+        structure, values = model.structure, model.joined(searched, coefficients)
         known = dict(zip(model.parameters, values.T, strict=True))
         distances = np.nansum(np.abs(values - start) / (np.abs(values) + np.abs(start)), axis=1)
-        unphased = [index for index in range(len(model.searched)) if index not in anatomy.phases]
-        pairs = (pair for table in anatomy.like_terms for pair in combinations(table[:, 0], 2))
+        unphased = [index for index in range(len(model.nonlinear)) if index not in structure.phases]
+        pairs = (pair for table in structure.like_terms for pair in combinations(table[:, 0], 2))
         none = np.zeros(len(values))
         return np.column_stack(
             [
                 distances.round(6),
-                sum((evaluate(span, known) < 0 for span in anatomy.spans), none),
+                sum((evaluate(span, known) < 0 for span in structure.spans), none),
                 (searched[:, unphased] < 0).sum(axis=1),
                 (coefficients < 0).sum(axis=1),
                 sum((searched[:, first] > searched[:, second] for first, second in pairs), none),

@@ -13,9 +13,10 @@ import numpy as np
 
 from fitmill.curvefit.auto.plausibility import cycles
 from fitmill.curvefit.auto.starts import draw, first_residual
+from fitmill.curvefit.box import EVERYWHERE, Box
 from fitmill.curvefit.es.operators import Mutation, Population, mutate, ranked, recombine, reflect
 from fitmill.curvefit.local.levenberg import descend, projected
-from fitmill.curvefit.problem import EVERYWHERE, Box, Problem
+from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
 from fitmill.numerics.parts import count_parts, part
 from fitmill.search.codec import portable
@@ -61,7 +62,9 @@ class Exploration:
     stalled: int = 0  # Generations since the best RSS last fell.
 
     def rows_of(self, problem: Problem) -> Problem:
-        if self.lineage > 1 and not problem.model.is_opaque:  # To confirm, it must manage alone.
+        if (
+            self.lineage > 1 and problem.model.abilities.has_structure
+        ):  # To confirm, it must manage alone.
             problem = replace(problem, start=np.full_like(problem.start, np.nan))
         return problem if self.sample is None else problem.subset(self.sample)
 
@@ -158,7 +161,7 @@ def _is_settled(problem: Problem, state: Exploration, starts: int) -> bool:
         return True
     share = finds / (starts * state.generation)
     patience = 0 if share >= 0.6 else 1 if share >= 0.2 else 3 if finds >= _CONFIRMATIONS else 5
-    patience += len(problem.model.searched) // 3
+    patience += len(problem.model.nonlinear) // 3
     return state.stalled >= patience or state.generation >= _MOST_GENERATIONS
 
 
@@ -167,14 +170,16 @@ def explore(problem: Problem, state: Exploration) -> Tournaments:
     sample = state.rows_of(problem)
     rng = generator(problem.seed, state.attempt, state.lineage, state.generation)
     optima = state.optima.values[:_PARENTS]
-    starts = min((2 if problem.model.is_opaque else 4) * (2 + len(problem.model.searched)), 32)
+    starts = min(
+        (4 if problem.model.abilities.is_vectorised else 2) * (2 + len(problem.model.nonlinear)), 32
+    )
     if not len(optima):
         candidates = draw(sample, rng, starts * _CONTESTANTS, first_residual(sample), state.tones)
         return Tournaments(state, candidates, np.ones(starts, bool))
     residual = projected(sample, optima[:1]).residual
-    bred, clusters = starts // 4, problem.model.anatomy.clusters
+    bred, clusters = starts // 4, problem.model.structure.term_masks
     drawn = draw(sample, rng, (starts - bred) * _CONTESTANTS, residual, state.tones)
-    children = _children(rng, optima, drawn, bred * _CONTESTANTS, problem.searched_box)
+    children = _children(rng, optima, drawn, bred * _CONTESTANTS, problem.nonlinear_box)
     grafted = _graft(
         rng, optima, drawn.reshape(starts - bred, _CONTESTANTS, -1), clusters[~clusters.all(axis=1)]
     )
@@ -222,8 +227,8 @@ def _merged(problem: Problem, known: Optima, found: Optima) -> Optima:
         return Optima(values, rss, finds)
     totals, ends = np.add.reduceat(finds, firsts), [*firsts[1:], len(rss)]
     picks = firsts[:_MOST_OPTIMA]
-    if problem.model.anatomy.angles:  # Aliases may fit equally well; keep the slowest.
-        coefficients = np.zeros((len(values), len(problem.model.basis)))
+    if problem.model.structure.angles:  # Aliases may fit equally well; keep the slowest.
+        coefficients = np.zeros((len(values), len(problem.model.linear)))
         turns = cycles(problem, problem.model.joined(values, coefficients)).round(2)
         picks = np.array(
             [first + turns[first:end].argmin() for first, end in zip(picks, ends, strict=False)]
@@ -232,10 +237,10 @@ def _merged(problem: Problem, known: Optima, found: Optima) -> Optima:
 
 
 def _unit_size(problem: Problem) -> int:
-    return 1 if problem.model.is_opaque else max(1, _UNIT_VALUES // problem.rows)
+    return max(1, _UNIT_VALUES // problem.rows) if problem.model.abilities.is_vectorised else 1
 
 
 def _plan(problem: Problem, candidates: int, passes: int) -> Plan:
     model = problem.model
-    work = candidates * problem.rows * passes * (model.terms.operations + len(model.basis) ** 2)
+    work = candidates * problem.rows * passes * (model.terms.operations + len(model.linear) ** 2)
     return Plan(count_parts(candidates, _unit_size(problem)), work)

@@ -25,7 +25,7 @@ def _on_rows(node: Node, problem: Problem, values: Array) -> Array:
 def has_pole(problem: Problem, values: Array) -> Array:
     """Whether a denominator vanishes between two rows, and the model is unbounded there."""
     found = np.zeros(len(values), bool)
-    for denominator in problem.model.anatomy.denominators:
+    for denominator in problem.model.structure.denominators:
         signs = np.sign(_on_rows(denominator, problem, values))
         members, rows = np.argwhere(signs[:, :-1] * signs[:, 1:] < 0)[:_MOST_CROSSINGS].T
         if len(members):
@@ -42,7 +42,7 @@ def _at_crossings(
     known = dict(zip(problem.model.parameters, values[members].T, strict=True))
     data = {
         leaf: np.broadcast_to(problem.known[leaf], (len(values), problem.rows))
-        for leaf in problem.model.data
+        for leaf in problem.model.inputs
     }
     ends = {leaf: (each[members, rows], each[members, rows + 1]) for leaf, each in data.items()}
 
@@ -52,18 +52,18 @@ def _at_crossings(
     share = np.zeros(len(rows))
     for step in 0.5 ** np.arange(1, _BISECTIONS):
         share += step * (evaluate(denominator, between(share + step)) * signs > 0)
-    return evaluate(problem.model.expression, between(share))
+    return evaluate(problem.model.structure.expression, between(share))
 
 
 def has_needle(problem: Problem, values: Array) -> Array:
     """Whether a peak falls to half its height within less than the gap between two rows."""
     found = np.zeros(len(values), bool)
-    anatomy, known = problem.model.anatomy, problem.known_at(values)
-    for term in anatomy.terms:
-        for index, along, sign in anatomy.positions(term):
-            if leaves([term], "column", "match") != [along] or index in anatomy.phases:
+    structure, known = problem.model.structure, problem.known_at(values)
+    for term in structure.terms:
+        for index, along, sign in structure.positions(term):
+            if leaves([term], "column", "match") != [along] or index in structure.phases:
                 continue
-            centre = sign * known[anatomy.searched[index]]
+            centre = sign * known[structure.nonlinear[index]]
             offsets = known[along] - centre
             above = np.where(offsets > 0, offsets, np.inf).min(axis=1, keepdims=True)
             below = np.where(offsets <= 0, offsets, -np.inf).max(axis=1, keepdims=True)
@@ -76,7 +76,7 @@ def has_needle(problem: Problem, values: Array) -> Array:
 def cycles(problem: Problem, values: Array) -> Array:
     """How many turns the formula's angles make over the data, in all."""
     turns = (
-        np.ptp(_on_rows(each, problem, values), axis=1) for each in problem.model.anatomy.angles
+        np.ptp(_on_rows(each, problem, values), axis=1) for each in problem.model.structure.angles
     )
     return sum(turns, np.zeros(len(values))) / (2 * np.pi)
 

@@ -13,7 +13,7 @@ _STANDOUT = 6.0  # Standard deviations; noise stays below this over millions of 
 
 
 def is_sampled(problem: Problem) -> bool:
-    return problem.rows > SAMPLE_ROWS and not problem.model.is_opaque
+    return problem.rows > SAMPLE_ROWS and problem.model.abilities.splits_rows
 
 
 def sampled(problem: Problem) -> Problem:
@@ -26,7 +26,7 @@ def spread_sample(problem: Problem, rng: np.random.Generator) -> Array | None:
     """Rows from all along the table, with each column's extremes. None if the table is short."""
     if not is_sampled(problem):
         return None
-    extremes = [find(each) for each in problem.inputs for find in (np.argmin, np.argmax)]
+    extremes = [find(each) for each in problem.known.values() for find in (np.argmin, np.argmax)]
     return np.union1d(_jittered(rng, 0, problem.rows, SAMPLE_ROWS), extremes)
 
 

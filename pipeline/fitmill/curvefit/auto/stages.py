@@ -38,11 +38,11 @@ _EXTENDED_ROWS = 20_000
 
 
 def begin(problem: Problem) -> Stage[Problem, Solution]:
-    if not problem.model.searched and problem.rows <= _EXTENDED_ROWS:
+    if problem.model.is_linear and problem.rows <= _EXTENDED_ROWS:
         return SolveLinear()
-    if not problem.model.searched:
+    if problem.model.is_linear:
         return AfterPolish(Polish(np.empty((1, 0))), True, None)
-    if is_sampled(problem) and problem.model.anatomy.carriers:
+    if is_sampled(problem) and problem.model.structure.time_axes:
         return Survey(None)
     return _exploring(problem, spread_sample(problem, generator(problem.seed)), [], None)
 
@@ -62,7 +62,10 @@ class SolveLinear(UnitStage[Problem, Solution]):
         return Plan(1, 10 * problem.rows * len(problem.start) ** 2)
 
     def evaluate_unit(self, problem: Problem, unit: int) -> tuple[Array, float]:
-        extended = replace(problem, inputs=[each.astype(np.longdouble) for each in problem.inputs])
+        extended = replace(
+            problem,
+            observations=problem.observations.map(lambda values: values.astype(np.longdouble)),
+        )
         fit = projected(extended, np.empty((1, 0)))
         return problem.model.joined(np.empty(0), fit.coefficients[0]), float(fit.rss[0])
 
@@ -132,9 +135,15 @@ class AfterPolish(Sequel[Problem, Point, Solution]):
         if np.isinf(result.rss.min()):
             raise problem.undefined()
         best, *rivals = _contenders(problem, result)
-        solution = Solution(best[0], self.confirmed, [] if problem.model.anatomy.jumps else rivals)
+        solution = Solution(
+            best[0], self.confirmed, [] if problem.model.structure.steps else rivals
+        )
         incumbent = Incumbent(solution, best[1], incumbent.attempts + 1 if incumbent else 1)
-        if is_sampled(problem) and problem.model.searched and incumbent.attempts < _MOST_ATTEMPTS:
+        if (
+            is_sampled(problem)
+            and not problem.model.is_linear
+            and incumbent.attempts < _MOST_ATTEMPTS
+        ):
             return Step(Survey(incumbent))
         return Step(_finishing(problem, solution))
 
@@ -173,10 +182,10 @@ class Survey(UnitStage[Problem, Solution]):
 
     def plan(self, problem: Problem) -> Plan:
         plan = plan_rows(problem, problem.model.residual)
-        return Plan(1, 20 * plan.work) if problem.model.anatomy.carriers else plan
+        return Plan(1, 20 * plan.work) if problem.model.structure.time_axes else plan
 
     def evaluate_unit(self, problem: Problem, unit: int) -> tuple[Array, list[Array]]:
-        program, carriers = problem.model.residual, problem.model.anatomy.carriers
+        program, carriers = problem.model.residual, problem.model.structure.time_axes
         if self.best is None:
             residual = first_residual(problem)[0]
         else:  # A spectrum needs all rows at once.
@@ -194,7 +203,7 @@ class Survey(UnitStage[Problem, Solution]):
         best, tones, sample = self.best, outputs[0][1], None
         rng = generator(problem.seed, best.attempts if best else 0)
         if best:
-            deviation = np.sqrt((best.rss + 1e4 * problem.rounding(best.rss)) / problem.rows)
+            deviation = np.sqrt((best.rss + problem.negligible(best.rss)) / problem.rows)
             sample = focused_sample(
                 problem, rng, np.concatenate([sums for sums, _ in outputs]) / deviation
             )
@@ -209,7 +218,7 @@ class Survey(UnitStage[Problem, Solution]):
 
 def _finishing(problem: Problem, solution: Solution) -> Stage[Problem, Solution] | Solution:
     """Place any steps exactly, and give the optimum its canonical form."""
-    if problem.model.anatomy.jumps:
+    if problem.model.structure.steps:
         return AfterPlaceSteps(PlaceSteps.begin(problem, solution.values), solution)
     return _reformed(problem, solution, solution.values)
 
@@ -220,7 +229,7 @@ def _reformed(
     sample, nonlinear = sampled(problem), problem.model.nonlinear
     every = np.array([values, *(each for each, _ in solution.rivals)])[:, nonlinear]
     searched = np.vstack([canonical(sample, each[None]) for each in every])
-    is_unfinished = problem.rows > UNIT_ROWS and bool(problem.model.searched)
+    is_unfinished = problem.rows > UNIT_ROWS and not problem.model.is_linear
     if (searched == every).all() and (values == solution.values).all() and not is_unfinished:
         return solution
     return AfterFinalPolish(Polish(searched), solution.confirmed)

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from fitmill.curvefit.auto.spectrum import frequencies
+from fitmill.curvefit.box import EVERYWHERE
 from fitmill.curvefit.es.operators import reflect
 from fitmill.curvefit.local.projection import as_columns, project
-from fitmill.curvefit.model.formula import RESPONSE
-from fitmill.curvefit.model.structure import PERIODIC, carrier_of
-from fitmill.curvefit.problem import EVERYWHERE, Problem
+from fitmill.curvefit.model.structure import PERIODIC, time_axis
+from fitmill.curvefit.observations import RESPONSE
+from fitmill.curvefit.problem import Problem
 from fitmill.formula.nodes import Node, factors, leaves, make, terms
 from fitmill.formula.operations import COMPARISONS
 from fitmill.formula.program import evaluate
@@ -56,23 +57,29 @@ def draw(
     If the rows are a sample, `tones` are the frequencies along each carrier in all of them.
     """
     drawing = _Drawing(problem, rng, count, unexplained, tones)
-    for term in problem.model.basis:
+    for term in problem.model.structure.basis:
         drawing.shape(term, drawing.fresh_aim())
-    if drawing.open_in(*problem.model.searched):
+    if drawing.open_in(*problem.model.structure.nonlinear):
         aim = drawing.fresh_aim()
+        if not problem.model.abilities.has_structure:
+            for each in problem.model.parameters:
+                drawing.settle(each, drawing.blind(each, aim))
         drawing.shape(
-            problem.model.offset, replace(aim, size=np.abs(drawing.at(RESPONSE, aim)[:, 1]))
+            problem.model.structure.offset,
+            replace(aim, size=np.abs(drawing.at(RESPONSE, aim)[:, 1])),
         )
-        for each in drawing.open_in(*problem.model.searched):  # Left over if it cancels out.
+        for each in drawing.open_in(
+            *problem.model.structure.nonlinear
+        ):  # Left over if it cancels out.
             drawing.shape(each, aim)
-    return np.hstack([drawing.values[each] for each in problem.model.searched])
+    return np.hstack([drawing.values[each] for each in problem.model.structure.nonlinear])
 
 
 def first_residual(problem: Problem) -> Array:
     """What is left of the response by a constant and the terms that need no search."""
     shared = [
         evaluate(term, problem.known)
-        for term in problem.model.basis
+        for term in problem.model.structure.basis
         if term.has_data and not term.has_parameters
     ]
     columns = as_columns([1.0, *shared], problem.rows)
@@ -89,7 +96,7 @@ class _Drawing:
         tones: Sequence[Array],
     ) -> None:
         self.problem, self.rng, self.count, self.unexplained = problem, rng, count, unexplained
-        self.tones = dict(zip(problem.model.anatomy.carriers, tones, strict=False))
+        self.tones = dict(zip(problem.model.structure.time_axes, tones, strict=False))
         self.values: dict[Node, Array] = {}
         self.members = np.arange(count) % len(unexplained)
         sizes = np.abs(unexplained).max(axis=1, keepdims=True)
@@ -139,9 +146,6 @@ class _Drawing:
             self.shape_product(node, aim)
         elif node.op == "**":
             self.shape_power(node, aim)
-        elif node.op == "call":
-            for each in self.open_in(node):
-                self.settle(each, self.blind(each, aim))
         elif node.op == "where":
             self.shape(node.args[0], self.fresh_aim())
             self.shape(node.args[1], aim)
@@ -156,7 +160,7 @@ class _Drawing:
     def blind(self, parameter: Node, aim: _Aim) -> Array:
         """With no structure to go by, try the scales of the start, or of the data."""
         start = self.problem.start[self.problem.model.parameters.index(parameter)]
-        leaf = self.problem.model.data[0]
+        leaf = self.problem.model.inputs[0]
         first, second = self.at(leaf, aim).T
         scales = [
             first,
@@ -186,7 +190,7 @@ class _Drawing:
         """Aim for the frequencies that the residuals show along the data in the angle."""
         if not angle.has_data:
             return self.fresh_aim(size=self.rng.uniform(0, np.pi, self.count))
-        carrier = carrier_of(angle)
+        carrier = time_axis(angle)
         along = np.broadcast_to(evaluate(carrier, self.problem.known), self.unexplained.shape)
         ends = np.stack([along.argmin(axis=1), along.argmax(axis=1)], axis=1)[self.members]
         share = self.count // len(along)

@@ -32,7 +32,7 @@ class PlaceSteps(Stage[Problem, Array]):
         return cls(values, jump, max(1, problem.rows // SAMPLE_ROWS // 4))
 
     def _candidates(self, problem: Problem) -> Array:
-        index, along, sign = problem.model.anatomy.jumps[self.jump]
+        index, along, sign = problem.model.structure.steps[self.jump]
         index = problem.model.nonlinear[index]
         distinct = np.unique(evaluate(along, problem.known))
         middles = (distinct[1:] + distinct[:-1]) / 2 if len(distinct) > 1 else distinct
@@ -49,7 +49,9 @@ class PlaceSteps(Stage[Problem, Array]):
 
     def evaluate(self, problem: Problem, units: range) -> Sequence[Array]:
         return list(
-            problem.model.residual.sums_of_squares(self._candidates(problem), problem.inputs, units)
+            problem.model.residual.sums_of_squares(
+                self._candidates(problem), problem.observations, units
+            )
         )
 
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Array]:
@@ -57,6 +59,6 @@ class PlaceSteps(Stage[Problem, Array]):
         values = candidates[as_fitness(np.concatenate(outputs)[: len(candidates)]).argmin()]
         if self.stride > 1:
             return Step(replace(self, values=values, stride=max(1, self.stride // _ZOOM)))
-        if self.jump + 1 < len(problem.model.anatomy.jumps):
+        if self.jump + 1 < len(problem.model.structure.steps):
             return Step(self.begin(problem, values, self.jump + 1))
         return Step(values)

@@ -7,9 +7,10 @@ import numpy as np
 
 from fitmill.curvefit.auto.sampling import sampled
 from fitmill.curvefit.auto.starts import draw, first_residual
+from fitmill.curvefit.box import Box
 from fitmill.curvefit.es.operators import ranked
 from fitmill.curvefit.local.levenberg import projected
-from fitmill.curvefit.problem import Box, Problem
+from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage, generator
@@ -22,15 +23,15 @@ _ELITE_SHARE = 1 / 32
 @dataclass(frozen=True)
 class DeriveBox(UnitStage[Problem, Box]):
     def plan(self, problem: Problem) -> Plan:
-        units = _UNITS if problem.model.searched else 1
+        units = _UNITS if not problem.model.is_linear else 1
         return Plan(
             units, units * _DRAWS * min(problem.rows, 1000) * problem.model.terms.operations
         )
 
     def evaluate_unit(self, problem: Problem, unit: int) -> tuple[Array, Array]:
         model, sample, values = problem.model, sampled(problem), np.empty((1, 0))
-        if model.searched:
-            count = _OPAQUE_DRAWS if model.is_opaque else _DRAWS
+        if not model.is_linear:
+            count = _DRAWS if model.abilities.is_vectorised else _OPAQUE_DRAWS
             values = draw(sample, generator(problem.seed, 0, unit), count, first_residual(sample))
         fit = projected(sample, values)
         return model.joined(values, fit.coefficients), fit.rss

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitmill.curvefit.problem import Box
+from fitmill.curvefit.box import Box
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 

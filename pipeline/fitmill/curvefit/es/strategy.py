@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fitmill.curvefit.box import Box
 from fitmill.curvefit.es.bounds import DeriveBox
 from fitmill.curvefit.es.operators import (
     Mutation,
@@ -15,7 +16,7 @@ from fitmill.curvefit.es.operators import (
     recombine,
 )
 from fitmill.curvefit.inference.jacobian import Solution
-from fitmill.curvefit.problem import Box, Problem
+from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
 from fitmill.numerics.parts import count_parts
 from fitmill.search.codec import portable
@@ -78,7 +79,7 @@ class Generation(Stage[Problem, Solution]):
 
     def evaluate(self, problem: Problem, units: range) -> Sequence[Array]:
         program = problem.model.residual
-        return list(program.sums_of_squares(self.population.values, problem.inputs, units))
+        return list(program.sums_of_squares(self.population.values, problem.observations, units))
 
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Solution]:
         rss = as_fitness(np.concatenate(outputs)[: len(self.population)])

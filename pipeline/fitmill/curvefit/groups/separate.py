@@ -42,7 +42,7 @@ class Groups:
     @cached_property
     def is_batchable(self) -> bool:
         model = self.whole.model
-        return not (self.method.strategy or model.is_opaque or model.anatomy.jumps)
+        return model.abilities.is_vectorised and not (self.method.strategy or model.structure.steps)
 
     @cached_property
     def batches(self) -> list[Array]:
@@ -119,12 +119,12 @@ def search_each(batch: Problem, method: Method, unit: int) -> tuple[Array, Array
 def _least_squares(batch: Problem, unit: int) -> tuple[Array, Array]:
     model, count = batch.model, len(batch.response)
     searched, doubtful = np.empty((count, 0)), np.empty(0, int)
-    if model.searched:
+    if not model.is_linear:
         searched, doubtful = _search_together(batch, generator(batch.seed, 2, unit))
     confirmed = np.ones(count, bool)
     for member in doubtful:
-        inputs = [each[member, : batch.counts[member]] for each in batch.inputs]
-        solution = _search_alone(replace(batch, inputs=inputs, noise=Noise()), Method())
+        own = batch.observations.members(member).subset(slice(batch.counts[member]))
+        solution = _search_alone(replace(batch, observations=own, noise=Noise()), Method())
         searched[member], confirmed[member] = solution.values[model.nonlinear], solution.confirmed
     point, _ = descend(
         batch, canonical(batch, searched), _FINAL_TOLERANCE, _MOST_STEPS, damping=NEAR_DAMPING
@@ -141,8 +141,8 @@ def _search_alone(problem: Problem, method: Method) -> Solution:
 
 def _search_together(batch: Problem, rng: np.random.Generator) -> tuple[Array, Array]:
     """Return each member's searched parameters, and the members that are still in doubt."""
-    count, size = len(batch.response), len(batch.model.searched)
-    starts = 1 + size * (3 if batch.model.anatomy.angles else 1)
+    count, size = len(batch.response), len(batch.model.nonlinear)
+    starts = 1 + size * (3 if batch.model.structure.angles else 1)
     if size > 1 and count > 4 * _PILOTS:  # Groups tend to be alike, so a few show the way.
         pilots, _, _ = _restart(batch.members(rng.permutation(count)[:_PILOTS]), rng, 2 * starts)
         searched, agreeing, soundness = _restart(
@@ -181,7 +181,7 @@ def _restart(
     lowest = rss.min(axis=0)
     agreeing = rss <= lowest + 10 * batch.margin(lowest)
     doubts = rss
-    if batch.model.anatomy.angles:  # Of aliases that fit equally, take the slowest.
+    if batch.model.structure.angles:  # Of aliases that fit equally, take the slowest.
         doubts = np.where(
             agreeing, implausibility(repeated, points.joined(batch)).reshape(-1, count), np.inf
         )
@@ -189,7 +189,7 @@ def _restart(
     fit = projected(batch, best)
     is_finite = ~has_pole(batch, batch.model.joined(best, fit.coefficients)) & np.isfinite(lowest)
     pattern = np.vecdot(fit.residual[:, 1:], fit.residual[:, :-1]) / (
-        lowest + 1e4 * batch.rounding(lowest)
+        lowest + batch.negligible(lowest)
     )
     return best, agreeing.sum(axis=0), is_finite * (1 + (pattern < 2.5 / np.sqrt(batch.counts)))
 

@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fitmill.curvefit.box import EVERYWHERE
 from fitmill.curvefit.groups.separate import FitEach, Groups, search_each
 from fitmill.curvefit.inference.covariance import Inference, infer
 from fitmill.curvefit.inference.jacobian import Assess, Estimates
 from fitmill.curvefit.local.blocked_qr import merged
 from fitmill.curvefit.local.levenberg import Descent, descend, point_from
 from fitmill.curvefit.local.projection import project
-from fitmill.curvefit.problem import EVERYWHERE, Problem
+from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitStage, run_inline

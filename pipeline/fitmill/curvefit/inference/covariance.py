@@ -61,8 +61,10 @@ def infer(problem: Problem, estimates: Estimates, confirmed: Array) -> Inference
     if is_robust:
         left = _decomposed(problem, optimum.jacobian, at_bound | flat)[1]
     gain = np.sum(np.vecmat(optimum.residual, left) ** 2, axis=1)
-    converged = gain <= _CONVERGED * optimum.rss + 1e4 * problem.rounding(optimum.rss)
-    if problem.model.anatomy.has_corners:  # An optimum may sit on one, where the slope isn't zero.
+    converged = gain <= _CONVERGED * optimum.rss + problem.negligible(optimum.rss)
+    if (
+        problem.model.structure.has_corners
+    ):  # An optimum may sit on one, where the slope isn't zero.
         converged |= gain <= 10 * optimum.rss / problem.rows
     rows = np.broadcast_to(problem.counts, len(values))
     dof = rows - root.any(axis=1).sum(axis=1) - flat.sum(axis=1)
@@ -96,8 +98,8 @@ def _decomposed(problem: Problem, jacobian: Array, held: Array) -> tuple[Array, 
         np.nan_to_num(jacobian / lengths[:, None]), full_matrices=False
     )
     # NIST's Filip, which is sound, has a ratio of 2e-10.
-    kept = singular > problem.model.accuracy * singular[:, :1]
-    involved = max(_INVOLVED, 1e3 * problem.model.accuracy)
+    kept = singular > problem.model.abilities.accuracy * singular[:, :1]
+    involved = max(_INVOLVED, 1e3 * problem.model.abilities.accuracy)
     lost = (np.linalg.norm(right * ~kept[:, :, None], axis=1) > involved) & ~held
     root = right.mT / np.where(kept, singular, np.inf)[:, None] / lengths[:, :, None]
     return root, left * kept[:, None], lost

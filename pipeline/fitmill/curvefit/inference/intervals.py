@@ -98,7 +98,11 @@ class Bootstrap(UnitStage[Problem, Array]):
     resamples: int
 
     def _unit_size(self, problem: Problem) -> int:
-        return 1 if problem.model.is_opaque else min(max(1, _UNIT_VALUES // problem.rows), 250)
+        return (
+            min(max(1, _UNIT_VALUES // problem.rows), 250)
+            if problem.model.abilities.is_vectorised
+            else 1
+        )
 
     def plan(self, problem: Problem) -> Plan:
         work = self.resamples * 20 * problem.rows * problem.model.terms_and_slopes.operations
@@ -116,14 +120,13 @@ class Bootstrap(UnitStage[Problem, Array]):
             drawn = rng.choice(centred, shape) * np.sqrt(
                 problem.rows / max(self.inference.dof[0], 1)
             )
-        inputs, roots = (
-            list(problem.inputs),
-            1 if problem.root_weights is None else problem.root_weights,
+        roots = 1 if problem.root_weights is None else problem.root_weights
+        observations = replace(
+            problem.observations, response=problem.response + (drawn - residual) / roots
         )
-        inputs[len(model.data)] = problem.response + (drawn - residual) / roots
         # With the estimate as their start, resamples take its form rather than wrapping away.
         batch, starts = (
-            replace(problem, inputs=inputs, start=values[0]),
+            replace(problem, observations=observations, start=values[0]),
             np.repeat(values, shape[0], axis=0),
         )
         if is_robust:

@@ -7,33 +7,38 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fitmill.curvefit.model.formula import Evaluable
+from fitmill.curvefit.model.protocol import Evaluable
+from fitmill.curvefit.observations import Observations
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
 from fitmill.numerics.parts import count_parts, part
 from fitmill.search.protocol import Plan
 
-_BLOCK_ROWS = 8192
+_BLOCK_ROWS = 8192  # A block of a few columns stays in a core's cache.
 UNIT_ROWS = 8 * _BLOCK_ROWS
 
 
 def plan_rows(problem: Problem, program: Evaluable, candidates: int = 1) -> Plan:
     work = problem.rows * candidates * (program.operations + program.outputs**2)
-    return Plan(1 if problem.model.is_opaque else count_parts(problem.rows, UNIT_ROWS), work)
+    units = count_parts(problem.rows, UNIT_ROWS) if problem.model.abilities.splits_rows else 1
+    return Plan(units, work)
 
 
 def blocks(problem: Problem, program: Evaluable, values: Array, unit: int) -> Iterator[Array]:
     """Evaluate one unit of rows, in arrays of shape (candidates, outputs, rows)."""
-    unit_rows, block_rows = (
-        (problem.rows,) * 2 if problem.model.is_opaque else (UNIT_ROWS, _BLOCK_ROWS)
-    )
-    inputs = [each[..., part(unit, unit_rows)] for each in problem.inputs]
-    for index in range(count_parts(inputs[0].shape[-1], block_rows)):
-        block = [each[..., part(index, block_rows)] for each in inputs]
-        stacked = np.empty((len(values), program.outputs, block[0].shape[-1]))
+    for block in _rows_of(problem, unit):
+        stacked = np.empty((len(values), program.outputs, block.rows))
         for position, output in enumerate(program(values, block)):
             stacked[:, position] = output
         yield stacked
+
+
+def _rows_of(problem: Problem, unit: int) -> list[Observations]:
+    if not problem.model.abilities.splits_rows or problem.rows <= _BLOCK_ROWS:
+        return [problem.observations]
+    own = problem.observations.subset(part(unit, UNIT_ROWS))
+    count = count_parts(own.rows, _BLOCK_ROWS)
+    return [own.subset(part(index, _BLOCK_ROWS)) for index in range(count)]
 
 
 def triangle(block: Array) -> Array:

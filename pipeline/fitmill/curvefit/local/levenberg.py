@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from fitmill.curvefit.box import Box
 from fitmill.curvefit.local.projection import Projection, as_columns, project
-from fitmill.curvefit.model.formula import Evaluable
-from fitmill.curvefit.problem import Box, Problem
+from fitmill.curvefit.model.protocol import Evaluable
+from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array, Rows
 from fitmill.search.codec import portable
 
@@ -40,14 +41,14 @@ def linearise(problem: Problem, values: Array, columns: list[Array]) -> Point:
     `columns` are the outputs of `terms_and_slopes`, on the rows themselves or on any rotation
     of them, such as their QR triangle.
     """
-    linear, size = len(problem.model.basis), values.shape[1]
+    linear, size = len(problem.model.linear), values.shape[1]
     fit = project(columns[:linear], columns[linear], problem.linear_box, size)
     jacobian: list[Any] = [None] * size
     for (index, term), slope in zip(problem.model.slopes, columns[linear + 1 :], strict=True):
         part = slope * fit.coefficients[:, term, None] if term < linear else slope
         jacobian[index] = part if jacobian[index] is None else jacobian[index] + part
     slopes = [np.zeros_like(fit.residual) if each is None else finite(each) for each in jacobian]
-    return point_from(values, fit, slopes, problem.searched_box)
+    return point_from(values, fit, slopes, problem.nonlinear_box)
 
 
 def point_from(values: Array, fit: Projection, slopes: list[Array], box: Box) -> Point:
@@ -77,7 +78,7 @@ def finite(slope: Array) -> Array:
 
 
 def _columns(problem: Problem, program: Evaluable, values: Array) -> list[Array]:
-    columns = as_columns(program(values, problem.inputs), problem.rows)
+    columns = as_columns(program(values, problem.observations), problem.rows)
     if max(map(len, columns)) < len(values):  # The searched parameters cancel out.
         return [np.repeat(each, len(values), axis=0) for each in columns]
     return columns
@@ -137,7 +138,7 @@ class Descent(Rows):
 
     def is_done(self, problem: Problem, tolerance: float) -> Array:
         """Whether no step could gain `tolerance` of the RSS, or none gains anything."""
-        tolerance = max(tolerance, 100 * problem.model.accuracy**2)
+        tolerance = max(tolerance, 100 * problem.model.abilities.accuracy**2)
         enough = tolerance * self.point.rss + problem.rounding(0.0) / problem.rows
         done: Array = ~(self.point.gain > enough) | (self.damping > _HOPELESS_DAMPING)
         return done
@@ -172,7 +173,7 @@ def descend(
             if not going.any():
                 return reached, evaluations
             descent, active, problem = descent[going], active[going], problem.members(going)
-        descent = descent.take(problem, point_at(problem, descent.trial(problem.searched_box)))
+        descent = descent.take(problem, point_at(problem, descent.trial(problem.nonlinear_box)))
         evaluations += len(active)
     reached[active] = descent.point
     return reached, evaluations

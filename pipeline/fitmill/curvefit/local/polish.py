@@ -34,7 +34,7 @@ class Polish(UnitStage[Problem, Point]):
         return plan_rows(problem, problem.model.terms_and_slopes, len(self.trial))
 
     def evaluate_unit(self, problem: Problem, unit: int) -> Array:
-        slopes = slice(len(problem.model.basis) + 1, None)
+        slopes = slice(len(problem.model.linear) + 1, None)
         triangles = []
         for block in blocks(problem, problem.model.terms_and_slopes, self.trial, unit):
             block[:, slopes] = finite(block[:, slopes])
@@ -64,7 +64,7 @@ class Polish(UnitStage[Problem, Point]):
             )
         return Step(
             Polish(
-                descent[going].trial(problem.searched_box),
+                descent[going].trial(problem.nonlinear_box),
                 self.is_brief,
                 descent,
                 going,

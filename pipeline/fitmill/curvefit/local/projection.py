@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from fitmill.curvefit.box import Box
 from fitmill.curvefit.es.operators import as_fitness
-from fitmill.curvefit.problem import Box
 from fitmill.numerics.arrays import Array
 
 # A column that keeps less of its length than this is rounding error. Extended precision sees finer,

@@ -2,146 +2,159 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
-from fitmill.curvefit.model.formula import Evaluable, Model
-from fitmill.formula.nodes import ONE, Node, column, make, parameter
+from fitmill.curvefit.model.protocol import Abilities, Evaluable, Model
+from fitmill.curvefit.model.structure import Structure
+from fitmill.curvefit.observations import Observations
+from fitmill.formula.nodes import Node, column, parameter
 from fitmill.numerics.arrays import Array
 from fitmill.search.interrupt import check_interrupt
 
 # What a simulation raises when its parameters are hopeless. Anything else is a bug, and is raised.
 _FAILURES = (ArithmeticError, ValueError, RuntimeError)
-_FORWARD_STEP, _CENTRAL_STEP = 1e-7, 1e-5
+# As shares of a parameter. Near the square and the cube root of a solver's rounding error, they
+# balance that error against the differences' own.
+_FORWARD_STEP = 1e-7
+_CENTRAL_STEP = 1e-5
 _ASSUMED_COST = 2_000_000  # Operations a row, until a driver has timed the function.
 
 
 class FunctionModel(Model):
-    is_opaque = True
-    accuracy = 1e-7
+    """Every parameter counts as nonlinear, so the basis is empty and the offset is the model."""
+
+    abilities = Abilities(
+        is_vectorised=False,
+        has_structure=False,
+        splits_rows=False,
+        is_thread_safe=False,  # Many ODE solvers are not.
+        accuracy=_FORWARD_STEP,
+    )
 
     def __init__(
-        self,
-        function: Callable[..., object],
-        columns: Mapping[str, str],
-        names: Sequence[str],
-        weighted: bool,
+        self, function: Callable[..., object], columns: Mapping[str, str], names: Sequence[str]
     ) -> None:
         """`columns` maps arguments to columns, and `names` are the arguments to fit."""
-        self.function, self.columns, self.names = function, columns, names
-        super().__init__(
-            make("call", *map(column, columns.values()), *map(parameter, names)), weighted
-        )
+        self._function = function
+        self._columns = columns
+        self._names = names
+        self.inputs = list(dict.fromkeys(map(column, columns.values())))
+        self.parameters = [parameter(name) for name in names]
+        self.linear = np.empty(0, int)
+        self.nonlinear = np.arange(len(names))
+        self.structure = Structure.unknown(self.parameters)
 
     def holding(self, held: Mapping[int, float]) -> Model:
-        fixed = {self.names[index]: value for index, value in held.items()}
-        free = [name for name in self.names if name not in fixed]
-        return FunctionModel(partial(self.function, **fixed), self.columns, free, self.weighted)
+        fixed = {self._names[index]: value for index, value in held.items()}
+        free = [name for name in self._names if name not in fixed]
+        return FunctionModel(partial(self._function, **fixed), self._columns, free)
 
-    @cached_property
-    def slopes(self) -> dict[tuple[int, int], Node]:
-        return {(index, 0): ONE for index in range(len(self.names))}
+    @property
+    def slopes(self) -> list[tuple[int, int]]:
+        return [(index, 0) for index in range(len(self._names))]
 
-    @cached_property
+    @property
     def residual(self) -> Evaluable:
-        return _Calls(self, 1, lambda values, inputs: [self._residual(values, inputs)])
+        return _OneByOne(1, lambda values, observations: [self._residual(values, observations)])
 
-    @cached_property
+    @property
     def terms(self) -> Evaluable:
         return self.residual
 
-    @cached_property
+    @property
     def terms_and_slopes(self) -> Evaluable:
-        def forward(values: Array, inputs: Sequence[Array]) -> list[Array]:
-            residual = self._residual(values, inputs)
-            return [
-                residual,
-                *(self._slope(values, each, inputs, residual) for each in range(len(values))),
-            ]
-
-        return _Calls(self, len(self.names) + 1, forward)
-
-    @cached_property
-    def jacobian(self) -> Evaluable:
-        def central(values: Array, inputs: Sequence[Array]) -> list[Array]:
-            return [
-                *(self._slope(values, each, inputs) for each in range(len(values))),
-                self._residual(values, inputs),
-            ]
-
-        return _Calls(self, len(self.names) + 1, central)
-
-    def _slope(
-        self, values: Array, index: int, inputs: Sequence[Array], here: Array | None = None
-    ) -> Array:
-        """A forward difference from the residual `here`, or else a central one."""
-        step = (abs(values[index]) or 1) * (_CENTRAL_STEP if here is None else _FORWARD_STEP)
-        shift = step * (np.arange(len(values)) == index)
-        if here is None:
-            slope = (
-                self._residual(values - shift, inputs) - self._residual(values + shift, inputs)
-            ) / (2 * step)
-            return (
-                slope
-                if np.isfinite(slope).all()
-                else self._slope(values, index, inputs, self._residual(values, inputs))
+        def outputs(values: Array, observations: Observations) -> list[Array]:
+            here = self._residual(values, observations)
+            slopes = (
+                self._forward(values, index, observations, here) for index in range(len(values))
             )
-        slope = (
-            (here - self._residual(values + shift, inputs)) / step
-            if np.isfinite(here).all()
-            else here
-        )
-        return np.asarray(slope)
+            return [here, *slopes]
 
-    def _residual(self, values: Array, inputs: Sequence[Array]) -> Array:
+        return _OneByOne(len(self._names) + 1, outputs)
+
+    @property
+    def jacobian(self) -> Evaluable:
+        def outputs(values: Array, observations: Observations) -> list[Array]:
+            slopes = (self._central(values, index, observations) for index in range(len(values)))
+            return [*slopes, self._residual(values, observations)]
+
+        return _OneByOne(len(self._names) + 1, outputs)
+
+    def _forward(self, values: Array, index: int, observations: Observations, here: Array) -> Array:
+        """The model's slope by one parameter, given the residual `here`."""
+        if not np.isfinite(here).all():
+            return here
+        shift = _shift(values, index, _FORWARD_STEP)
+        return np.asarray((here - self._residual(values + shift, observations)) / shift[index])
+
+    def _central(self, values: Array, index: int, observations: Observations) -> Array:
+        shift = _shift(values, index, _CENTRAL_STEP)
+        below = self._residual(values - shift, observations)
+        above = self._residual(values + shift, observations)
+        slope: Array = (below - above) / (2 * shift[index])
+        if np.isfinite(slope).all():
+            return slope
+        return self._forward(values, index, observations, self._residual(values, observations))
+
+    def _residual(self, values: Array, observations: Observations) -> Array:
         check_interrupt()
         try:
-            residual: Array = inputs[len(self.data)] - self.call(values, inputs)
+            residual: Array = observations.response - self.call(values, observations.inputs)
         except _FAILURES:
-            return np.full(len(inputs[0]), np.nan)
-        return residual * inputs[-1] if self.weighted else residual
+            return np.full(observations.rows, np.nan)
+        roots = observations.root_weights
+        return residual if roots is None else residual * roots
 
-    def call(self, values: Array, inputs: Sequence[Array]) -> Array:
+    def call(self, values: Array, inputs: Mapping[Node, Array]) -> Array:
         # Copies, in case the function writes to its arguments.
-        data = {name: each.copy() for name, each in zip(self.columns, inputs, strict=False)}
-        predicted = np.asarray(
-            self.function(**data, **dict(zip(self.names, values.tolist(), strict=True))), float
-        )
-        if predicted.shape not in ((), inputs[0].shape):
-            raise ValueError(f"it returned the shape {predicted.shape} for {len(inputs[0])} rows")
+        data = {argument: inputs[column(name)].copy() for argument, name in self._columns.items()}
+        parameters = dict(zip(self._names, values.tolist(), strict=True))
+        predicted = np.asarray(self._function(**data, **parameters), float)
+        rows = len(inputs[self.inputs[0]])
+        if predicted.shape not in ((), (rows,)):
+            raise ValueError(f"it returned the shape {predicted.shape} for {rows} rows")
         return predicted
 
-    def why_undefined(self, inputs: Sequence[Array], values: Array) -> str:
+    def why_undefined(self, observations: Observations, values: Array) -> str:
         try:
-            self.call(values, inputs)
+            self.call(values, observations.inputs)
             cause = "it returned NaN or infinity"
         except _FAILURES as error:
             cause = str(error)
         return f"The model failed whatever parameters were tried: {cause}. Try --start or --bound."
 
 
-@dataclass
-class _Calls:
-    """Evaluates candidates one after another, where a `Program` takes them all at once."""
+def _shift(values: Array, index: int, share: float) -> Array:
+    shift = np.zeros(len(values))
+    shift[index] = (abs(values[index]) or 1) * share
+    return shift
 
-    model: FunctionModel
+
+@dataclass(frozen=True)
+class _OneByOne:
+    """Evaluates candidates one after another, where a formula takes them all at once."""
+
     outputs: int
-    one: Callable[[Array, Sequence[Array]], list[Array]]
+    for_one: Callable[[Array, Observations], list[Array]]
 
-    def __post_init__(self) -> None:
-        self.operations = _ASSUMED_COST * self.outputs
+    @property
+    def operations(self) -> int:
+        return _ASSUMED_COST * self.outputs
 
-    def __call__(self, population: Array, inputs: Sequence[Array]) -> list[Array]:
-        every = [
-            self.one(values, [each if each.ndim == 1 else each[index] for each in inputs])
+    def __call__(self, population: Array, observations: Observations) -> list[Array]:
+        by_candidate = [
+            self.for_one(values, observations.members(index))
             for index, values in enumerate(population)
         ]
-        return [np.array(each) for each in zip(*every, strict=True)]
+        return [np.array(output) for output in zip(*by_candidate, strict=True)]
 
     def group_size(self, candidates: int, rows: int) -> int:
         return 1
 
-    def sums_of_squares(self, population: Array, inputs: Sequence[Array], groups: range) -> Array:
-        [residuals] = self(population[groups.start : groups.stop], inputs)
+    def sums_of_squares(
+        self, population: Array, observations: Observations, groups: range
+    ) -> Array:
+        [residuals] = self(population[groups.start : groups.stop], observations)
         return np.asarray(np.vecdot(residuals, residuals))[:, None]

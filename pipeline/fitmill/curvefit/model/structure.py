@@ -1,4 +1,7 @@
-"""What a formula's structure says about its parameters: positions, phases, poles and like terms."""
+"""What a formula's structure says about its parameters: positions, phases, poles and like terms.
+
+An index here is a position among the nonlinear parameters.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,19 +21,24 @@ PERIODIC = ("sin", "cos", "tan")
 
 
 class Position(NamedTuple):
-    """A searched parameter that is subtracted from data, as in x − x0, or added if `sign` is −1."""
+    """A parameter that is subtracted from data, as in x − x0, or added if `sign` is −1."""
 
-    place: int
+    place: int  # The parameter's index.
     along: Node
     sign: int
 
 
 @dataclass(frozen=True)
-class Anatomy:
+class Structure:
     expression: Node
     basis: Sequence[Node]
     offset: Node
-    searched: Sequence[Node]
+    nonlinear: Sequence[Node]
+
+    @classmethod
+    def unknown(cls, parameters: Sequence[Node]) -> "Structure":
+        """For a model that can't be looked into: it shows no terms, angles, poles or steps."""
+        return cls(ZERO, [], ZERO, parameters)
 
     @cached_property
     def _nodes(self) -> list[Node]:
@@ -38,35 +46,32 @@ class Anatomy:
 
     @cached_property
     def terms(self) -> list[Node]:
-        """The additive terms that have searched parameters."""
+        """The additive terms that have nonlinear parameters."""
         every = [*self.basis, *(term for term, _ in terms(self.offset))]
         return [term for term in every if term.has_parameters]
 
     def indices(self, node: Node) -> list[int]:
-        return [
-            self.searched.index(each)
-            for each in leaves([node], "parameter")
-            if each in self.searched
-        ]
+        found = leaves([node], "parameter")
+        return [self.nonlinear.index(leaf) for leaf in found if leaf in self.nonlinear]
 
     @cached_property
-    def clusters(self) -> Array:
-        """Masks of the searched parameters that belong together: those of each term."""
-        masks = {
-            tuple(each in self.indices(term) for each in range(len(self.searched))): None
-            for term in self.terms
-        }
-        return np.array(list(masks), bool).reshape(len(masks), len(self.searched))
+    def term_masks(self) -> Array:
+        """Which parameters each term has, without repeats: (terms, nonlinear parameters)."""
+        size = len(self.nonlinear)
+        masks = dict.fromkeys(
+            tuple(index in own for index in range(size)) for own in map(self.indices, self.terms)
+        )
+        return np.array(list(masks), bool).reshape(len(masks), size)
 
     @cached_property
     def angles(self) -> list[Node]:
         """The arguments of periodic functions that vary with both data and parameters."""
-        every = (node.args[0] for node in self._nodes if node.op in PERIODIC)
-        return list(dict.fromkeys(each for each in every if each.has_data and each.has_parameters))
+        every = dict.fromkeys(node.args[0] for node in self._nodes if node.op in PERIODIC)
+        return [angle for angle in every if angle.has_data and angle.has_parameters]
 
     @cached_property
-    def carriers(self) -> list[Node]:
-        return list(dict.fromkeys(map(carrier_of, self.angles)))
+    def time_axes(self) -> list[Node]:
+        return list(dict.fromkeys(map(time_axis, self.angles)))
 
     @cached_property
     def phases(self) -> dict[int, Node]:
@@ -74,7 +79,7 @@ class Anatomy:
         found = {}
         for angle in self.angles:
             for index in self.indices(angle):
-                slope = derivative(angle, self.searched[index])
+                slope = derivative(angle, self.nonlinear[index])
                 if not slope.has_data and index not in self.indices(slope):
                     found[index] = slope
         return found
@@ -84,11 +89,8 @@ class Anatomy:
         """What may cross zero to make a pole."""
         pending = [node.args[1] for node in self._nodes if node.op == "/"]
         pending += [make("cos", *node.args) for node in self._nodes if node.op == "tan"]
-        pending += [
-            base
-            for base, power in (node.args for node in self._nodes if node.op == "**")
-            if power.op != "number" or power.value < 0
-        ]
+        powers = (node.args for node in self._nodes if node.op == "**")
+        pending += [base for base, power in powers if power.op != "number" or power.value < 0]
         found = []
         while pending:
             for factor, _ in factors(pending.pop()):
@@ -105,54 +107,57 @@ class Anatomy:
     def positions(self, root: Node) -> list[Position]:
         found = []
         for node in walk(root):
-            if node.op in ("+", "-", *COMPARISONS):
-                for data, other in (node.args, node.args[::-1]):
-                    if data.has_data and not data.has_parameters and other in self.searched:
-                        found.append(
-                            Position(self.searched.index(other), data, -1 if node.op == "+" else 1)
-                        )
+            if node.op not in ("+", "-", *COMPARISONS):
+                continue
+            sign = -1 if node.op == "+" else 1
+            for data, other in (node.args, node.args[::-1]):
+                if data.has_data and not data.has_parameters and other in self.nonlinear:
+                    found.append(Position(self.nonlinear.index(other), data, sign))
         return list(dict.fromkeys(found))
 
     @cached_property
-    def jumps(self) -> list[Position]:
+    def steps(self) -> list[Position]:
         """The positions of steps, which have no slope to follow."""
         switches = (node for node in self._nodes if node.op in ("sign", *COMPARISONS))
-        every = dict.fromkeys(each for node in switches for each in self.positions(node))
+        every = dict.fromkeys(position for node in switches for position in self.positions(node))
         return [
-            each for each in every if derivative(self.expression, self.searched[each.place]) is ZERO
+            position
+            for position in every
+            if derivative(self.expression, self.nonlinear[position.place]) is ZERO
         ]
 
     @cached_property
     def like_terms(self) -> list[Array]:
-        """Sets of terms of one shape. Each has a row of parameters a term, its position first."""
+        """Sets of terms of one shape, such as several peaks, which could trade parameters.
+
+        Each is a table of indices, (terms, parameters of a term), with any position first.
+        """
         by_shape: dict[Node, dict[tuple[int, ...], None]] = defaultdict(dict)
         for term in self.terms:
             own = self.indices(term)
-            shape = replace(
-                term,
-                {self.searched[index]: parameter(str(place)) for place, index in enumerate(own)},
-            )
-            first = [each.place for each in self.positions(term) if each.place not in self.phases]
-            by_shape[shape][tuple(dict.fromkeys([*first, *own]))] = None
+            numbered = {self.nonlinear[index]: parameter(str(n)) for n, index in enumerate(own)}
+            places = (position.place for position in self.positions(term))
+            first = [index for index in places if index not in self.phases]
+            by_shape[replace(term, numbered)][tuple(dict.fromkeys([*first, *own]))] = None
         found = {}
         for rows in by_shape.values():
             table = np.array(list(rows))
             table = table[:, (table != table[0]).any(axis=0)]  # Without what the terms share.
-            if len(table) > 1 and len(np.unique(table)) == table.size:
+            if len(table) > 1 and len(set(table.flat)) == table.size:
                 found[table.tobytes()] = table
         return list(found.values())
 
     @cached_property
     def spans(self) -> list[Node]:
         """Differences of two linear parameters, such as top − bottom."""
-        pairs = (node for node in self._nodes if node.op == "-")
         return [
             node
-            for node in pairs
-            if all(arg.op == "parameter" and arg not in self.searched for arg in node.args)
+            for node in self._nodes
+            if node.op == "-"
+            and all(arg.op == "parameter" and arg not in self.nonlinear for arg in node.args)
         ]
 
 
-def carrier_of(angle: Node) -> Node:
-    """The data along which an angle turns."""
+def time_axis(angle: Node) -> Node:
+    """The data along which an angle turns, whether or not it is a time."""
     return [node for node in walk(angle) if node.has_data and not node.has_parameters][-1]

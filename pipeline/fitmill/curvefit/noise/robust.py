@@ -49,7 +49,7 @@ _LOSSES = {
 
 def residuals(problem: Problem, values: Array) -> Array:
     return np.broadcast_to(
-        problem.model.residual(values, problem.inputs)[0], (len(values), problem.rows)
+        problem.model.residual(values, problem.observations)[0], (len(values), problem.rows)
     )
 
 
@@ -59,13 +59,18 @@ def _scale(problem: Problem, residual: Array) -> Array:
     if noise.loss_scale is not None or noise.is_known:
         return np.full((len(residual), 1), noise.loss_scale or _LOSSES[noise.loss].tuning)
     middle = min(0.5 + len(problem.start) / problem.rows / 2, 1)
-    median = np.quantile(np.abs(residual), middle, axis=1) + problem.error + _LEAST_WEIGHT
+    median = np.quantile(np.abs(residual), middle, axis=1) + problem.rounding_length + _LEAST_WEIGHT
     return np.asarray(_LOSSES[noise.loss].tuning * _MEDIAN_TO_DEVIATION * median[:, None])
 
 
 def _reweighted(problem: Problem, weights: Array) -> Problem:
-    roots = problem.inputs[-1] * np.sqrt(np.maximum(weights, _LEAST_WEIGHT))
-    return replace(problem, inputs=[*problem.inputs[:-1], roots if problem.is_batch else roots[0]])
+    roots = problem.root_weights * np.sqrt(np.maximum(weights, _LEAST_WEIGHT))
+    return replace(
+        problem,
+        observations=replace(
+            problem.observations, root_weights=roots if problem.is_batch else roots[0]
+        ),
+    )
 
 
 def _weights(problem: Problem, residual: Array) -> Array:
@@ -110,7 +115,7 @@ def despiked(problem: Problem) -> Problem:
     """The problem with little weight on the rows that stand out from their neighbours."""
     padded = np.pad(np.atleast_2d(problem.response), [(0, 0), (_NEIGHBOURS // 2,) * 2], "reflect")
     windows = np.lib.stride_tricks.sliding_window_view(padded, _NEIGHBOURS, axis=1)
-    spikes = (problem.response - np.sort(windows)[..., _NEIGHBOURS // 2]) * problem.inputs[-1]
+    spikes = (problem.response - np.sort(windows)[..., _NEIGHBOURS // 2]) * problem.root_weights
     return _reweighted(problem, 1 / (1 + (spikes / _scale(problem, spikes) / 2) ** 4))
 
 

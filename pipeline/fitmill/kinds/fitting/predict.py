@@ -8,10 +8,11 @@ import numpy as np
 
 from fitmill.curvefit.inference.intervals import critical_value
 from fitmill.curvefit.model.function import FunctionModel
+from fitmill.curvefit.observations import Observations
 from fitmill.errors import InputError
 from fitmill.formula.algebra import derivative
 from fitmill.formula.binding import bind_columns, bind_names
-from fitmill.formula.nodes import Node, number, parameter
+from fitmill.formula.nodes import Node, column, number, parameter
 from fitmill.formula.parser import parse_expression
 from fitmill.formula.printer import to_text
 from fitmill.kinds.columns import numbers, predicted
@@ -103,16 +104,22 @@ class Curves:
             numbers(self.table, name, self.origins.get(name)) for name in arguments.columns.values()
         ]
         model, members = (
-            FunctionModel(function, arguments.columns, every, False),
+            FunctionModel(function, arguments.columns, every),
             np.where(np.isfinite(columns).all(axis=0), self.members, -1),
         )
         found = np.full((len(names), self.table.rows), np.nan)
         for member in np.unique(members[members >= 0]):
-            inputs = [each[members == member] for each in columns]
+            inputs = {
+                column(name): each[members == member]
+                for name, each in zip(arguments.columns.values(), columns, strict=True)
+            }
             if names == [None]:
                 found[0, members == member] = model.call(estimates[member], inputs)
             else:
-                slopes = model.jacobian(estimates[[member]], [*inputs, 0 * inputs[0]])
+                slopes = model.jacobian(
+                    estimates[[member]],
+                    Observations(inputs, np.zeros(np.count_nonzero(members == member))),
+                )
                 found[:, members == member] = [slopes[every.index(str(name))][0] for name in names]
         return found
 

@@ -35,8 +35,8 @@ def summarise(setup: Setup, found: Inference, intervals: Array | None) -> list[d
     has_root = np.isfinite(roots).all(axis=(1, 2)).tolist()
     fields = {
         "parameters": [
-            dict(zip(setup.names, each, strict=True))
-            for each in zip(*map(parameters.get, setup.names), strict=True)
+            dict(zip(setup.bound.parameters, each, strict=True))
+            for each in zip(*map(parameters.get, setup.bound.parameters), strict=True)
         ],
         "covariance_root": [
             root if has else None for root, has in zip(roots.tolist(), has_root, strict=True)

@@ -45,24 +45,14 @@ def _digest(values: Array) -> str:
     return f"{mixed(np.uint64(0), values).sum():016x}"
 
 
-class _Task:
+class FitTask:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self.is_thread_safe = setup.function is None  # Many ODE solvers are not.
-
-    @property
-    def columns(self) -> list[str]:
-        return self.setup.selection.columns
-
-
-class FitTask(_Task):
-    def __init__(self, setup: Setup) -> None:
-        super().__init__(setup)
-        inputs, selection = setup.inputs(), setup.selection
-        selection.require_rows(len(setup.free), f"the parameters {listed(setup.free)}")
-        inputs = [each[selection.kept] for each in inputs]
-        order = setup.order(inputs)
-        self.problem = setup.problem([each[order] for each in inputs])
+        observations = setup.observations()
+        setup.selection.require_rows(len(setup.free), f"the parameters {listed(setup.free)}")
+        self.problem = setup.problem(observations.subset(setup.selection.kept))
+        self.columns = setup.selection.columns
+        self.is_thread_safe = self.problem.model.abilities.is_thread_safe
 
     def begin(self) -> Stage[Problem, Outcome]:
         return method.begin(self.problem, self.setup.method)
@@ -78,7 +68,6 @@ class FitTask(_Task):
             *entry["warnings"],
             *rival_notices(entry["rss"], rivals),
             *setup.notices,
-            *setup.selection.notices,
         ]
         weights = np.ones(1) if self.problem.root_weights is None else self.problem.root_weights
         digests = {
@@ -91,15 +80,15 @@ class FitTask(_Task):
         )
 
 
-class GroupTask(_Task):
+class GroupTask:
     def __init__(self, setup: Setup) -> None:
-        super().__init__(setup)
+        self.setup = setup
         job, table, selection = setup.job, setup.table, setup.selection
         self.by = [find_column(name, table.header, "in --by") for name in dict.fromkeys(job.by)]
         selection.require_present(self.by)
         rows = np.flatnonzero(selection.kept)
         self.keys, codes = group_keys(table, self.by, rows)
-        inputs = setup.inputs()
+        observations = setup.observations()
         self.shared = np.array(
             [index for index, name in enumerate(setup.free) if name in job.shared], int
         )
@@ -124,11 +113,11 @@ class GroupTask(_Task):
                 f"No group can be fitted. {next(iter(self.errors.values()), 'No row is complete.')}"
             )
         usable = selection.kept[rows] & (counts > 0)[codes]
-        inputs = [each[rows[usable]] for each in inputs]
-        order = setup.order([codes[usable], *inputs], leading=1)
         self.fitted, counts = np.flatnonzero(counts), counts[counts > 0]
-        whole = setup.problem([each[order] for each in inputs], padded=bool(np.ptp(counts)))
+        whole = setup.problem(observations.subset(rows[usable]), codes[usable])
         self.problem = Groups(whole, np.cumsum(counts) - counts, counts, setup.method)
+        self.columns = selection.columns
+        self.is_thread_safe = whole.model.abilities.is_thread_safe
 
     def begin(self) -> Stage[Groups, Inference]:
         return shared.begin(self.shared) if len(self.shared) else FitEach()
@@ -159,5 +148,5 @@ class GroupTask(_Task):
             by=self.by,
             shared=[setup.free[index] for index in self.shared],
             groups=groups,
-            warnings=[*group_notices(groups), *setup.notices, *setup.selection.notices],
+            warnings=[*group_notices(groups), *setup.notices],
         )
