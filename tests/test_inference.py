@@ -134,3 +134,10 @@ def test_t_quantiles_agree_with_scipy(probability):
     assert [t_quantile(probability, each) for each in dof] == pytest.approx(
         stats.t.ppf(probability, dof), rel=1e-10
     )
+
+
+def test_a_robust_band_follows_the_scatter_where_sigma_is_understated():
+    fit = fitmill.fit(decay(400), DECAY, sigma="0.01", loss="huber")
+    new = decay(4000, seed=1)
+    _, lower, upper = fit.predict(new, "prediction")
+    assert np.mean((lower < new["y"]) & (new["y"] < upper)) == pytest.approx(0.95, abs=0.04)

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitmill.curvefit.auto import stages as auto
+from fitmill.curvefit.auto import pilots, stages
 from fitmill.curvefit.es import strategy
 from fitmill.curvefit.es.strategy import Strategy
+from fitmill.curvefit.inference.bootstrap import Bootstrap
 from fitmill.curvefit.inference.covariance import Inference, infer
-from fitmill.curvefit.inference.intervals import Bootstrap, Profile
 from fitmill.curvefit.inference.jacobian import Assess, Estimates, Solution
-from fitmill.curvefit.noise import robust
+from fitmill.curvefit.inference.profile import Profile
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
@@ -36,7 +36,7 @@ class Outcome:
 def solve(problem: Problem, method: Method) -> Stage[Problem, Solution]:
     if method.strategy:
         return strategy.begin(problem, method.strategy)
-    return auto.begin(problem) if problem.noise.loss == "linear" else robust.begin(problem)
+    return stages.begin(problem) if problem.noise.is_least_squares else pilots.begin(problem)
 
 
 def begin(problem: Problem, method: Method) -> Stage[Problem, Outcome]:

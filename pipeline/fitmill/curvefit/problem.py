@@ -1,7 +1,7 @@
 """A least-squares problem: a model, the rows to fit it to, and the limits on its parameters."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from fitmill.curvefit.box import Box
 from fitmill.curvefit.model.protocol import Model
+from fitmill.curvefit.noise.protocol import Noise
 from fitmill.curvefit.observations import Observations
 from fitmill.errors import InputError
 from fitmill.formula.nodes import Node
@@ -16,14 +17,8 @@ from fitmill.numerics.arrays import Array
 
 _ROUNDING = 4 * float(np.finfo(float).eps)  # A model's value has been rounded a few times.
 _ROUNDING_GROWTH = 1e4  # Cancellation may cost two more digits, or four in a square.
+_LEAST_WEIGHT = 1e-150  # Zero would mark the row as padding.
 _SAME_RSS = 1e-7  # Descents that stop at their usual tolerance agree to about this.
-
-
-@dataclass(frozen=True)
-class Noise:
-    is_known: bool = False  # Whether the weights are absolute, as from --sigma.
-    loss: str = "linear"
-    loss_scale: float | None = None
 
 
 @dataclass(frozen=True)
@@ -35,7 +30,7 @@ class Problem:
     box: Box
     start: Array  # (parameters,), NaN where none was given.
     seed: int
-    noise: Noise = field(default_factory=Noise)
+    noise: Noise
 
     @property
     def response(self) -> Array:
@@ -111,10 +106,21 @@ class Problem:
         model = self.model.holding(held)
         return replace(self, model=model, box=self.box[free], start=self.start[free])
 
+    def residuals(self, values: Array) -> Array:
+        """Weighted, for some candidates' parameters: (candidates, rows)."""
+        [residuals] = self.model.residual(values, self.observations)
+        return np.broadcast_to(residuals, (len(values), self.rows))
+
+    def reweighted(self, weights: Array) -> "Problem":
+        """With further weights, (members, rows). The problem must have weights of its own."""
+        assert self.root_weights is not None
+        roots = self.root_weights * np.sqrt(np.maximum(weights, _LEAST_WEIGHT))
+        observations = replace(self.observations, root_weights=roots if self.is_batch else roots[0])
+        return replace(self, observations=observations)
+
     @cached_property
-    def derived(self) -> dict[str, "Problem"]:
-        """A place to keep problems that are made from this one, so as to make each once."""
-        return {}
+    def pilots(self) -> list["Problem"]:
+        return self.noise.pilots(self)
 
     def undefined(self) -> InputError:
         values = self.box.clip(np.nan_to_num(self.start, nan=1))

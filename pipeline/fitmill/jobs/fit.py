@@ -44,6 +44,7 @@ class FitOptions(JobOptions):
     weights: str | None = Field(
         default=None, description="Each row's relative weight, as an expression."
     )
+    noise: str = Field(default="gaussian", description="How the readings scatter about the curve.")
     loss: Literal["linear", "huber", "soft_l1", "cauchy"] = Field(
         default="linear", description="Any but linear resists outliers."
     )
@@ -114,12 +115,6 @@ class FitJob(FitOptions, StrategyOptions, Job):
             (set(self.shared) & set(self.fix), "A parameter can't be both shared and fixed."),
             (self.by and self.interval != "t", "With --by, only --interval t is offered."),
             (self.loss == "linear" and self.loss_scale, "--loss-scale needs a robust --loss."),
-            (self.loss != "linear" and self.method == "es", "A robust --loss needs --method auto."),
-            (self.loss != "linear" and self.shared, "A robust --loss can't be used with --shared."),
-            (
-                self.loss != "linear" and self.interval == "profile",
-                "With a robust --loss, use --interval bootstrap.",
-            ),
         ):
             if conflict:
                 raise ValueError(message)

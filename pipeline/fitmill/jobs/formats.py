@@ -54,5 +54,9 @@ def _add_result_type(kind: str, result: Json) -> Json:
     return result | {"type": "group_fits" if "groups" in result else kind}
 
 
+def _add_noise(kind: str, result: Json) -> Json:
+    return {"noise": "gaussian"} | result if kind == "fit" else result
+
+
 JOB_FORMAT = Format("job", [_add_job_type])
-RESULT_FORMAT = Format("result", [_add_result_type])
+RESULT_FORMAT = Format("result", [_add_result_type, _add_noise])

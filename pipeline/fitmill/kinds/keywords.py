@@ -27,6 +27,7 @@ class FitKeywords(JobKeywords, total=False):
     target: str | None
     sigma: str | None
     weights: str | None
+    noise: str
     loss: Literal["linear", "huber", "soft_l1", "cauchy"]
     loss_scale: float | None
     interval: Literal["t", "profile", "bootstrap"]

@@ -17,9 +17,10 @@ from fitmill.curvefit.auto.starts import draw, first_residual
 from fitmill.curvefit.inference.covariance import Inference, infer
 from fitmill.curvefit.inference.jacobian import Assess, Solution
 from fitmill.curvefit.local.levenberg import NEAR_DAMPING, descend, projected
+from fitmill.curvefit.local.reweighting import least_deviant, reweigh
 from fitmill.curvefit.method import Method, solve
-from fitmill.curvefit.noise import robust
-from fitmill.curvefit.problem import Noise, Problem
+from fitmill.curvefit.noise.gaussian import Gaussian
+from fitmill.curvefit.problem import Problem
 from fitmill.errors import InputError
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
@@ -48,7 +49,7 @@ class Groups:
     def batches(self) -> list[Array]:
         order = np.argsort(self.counts, kind="stable")
         sizes, found, first = self.counts[order], [], 0
-        slack = 1.5 if self.whole.noise.loss == "linear" else 1  # Padding would bias a median.
+        slack = 1.5 if self.whole.noise.is_least_squares else 1  # Padding would bias a median.
         while first < len(order):
             end = first + 1
             if self.is_batchable and sizes[first] <= SAMPLE_ROWS:
@@ -106,14 +107,12 @@ def search_each(batch: Problem, method: Method, unit: int) -> tuple[Array, Array
     if not batch.is_batch:
         solution = _search_alone(batch, method)
         return solution.values[None], np.array([solution.confirmed])
-    if batch.noise.loss == "linear":
+    if batch.noise.is_least_squares:
         return _least_squares(batch, unit)
-    (plain, sure), (guarded, also_sure) = (
-        _least_squares(each, unit) for each in (batch, robust.despiked(batch))
-    )
-    plain, guarded = robust.reweigh(batch, plain), robust.reweigh(batch, guarded)
-    better = robust.is_better(batch, guarded, plain)
-    return np.where(better[:, None], guarded, plain), np.where(better, also_sure, sure)
+    starts, confirmed = zip(*(_least_squares(pilot, unit) for pilot in batch.pilots), strict=True)
+    optima = [reweigh(batch, values) for values in starts]
+    best = least_deviant(batch, optima)
+    return np.choose(best[:, None], optima), np.choose(best, confirmed)
 
 
 def _least_squares(batch: Problem, unit: int) -> tuple[Array, Array]:
@@ -124,7 +123,7 @@ def _least_squares(batch: Problem, unit: int) -> tuple[Array, Array]:
     confirmed = np.ones(count, bool)
     for member in doubtful:
         own = batch.observations.members(member).subset(slice(batch.counts[member]))
-        solution = _search_alone(replace(batch, observations=own, noise=Noise()), Method())
+        solution = _search_alone(replace(batch, observations=own, noise=Gaussian()), Method())
         searched[member], confirmed[member] = solution.values[model.nonlinear], solution.confirmed
     point, _ = descend(
         batch, canonical(batch, searched), _FINAL_TOLERANCE, _MOST_STEPS, damping=NEAR_DAMPING

@@ -187,6 +187,7 @@ class Conclude(UnitStage[Groups, Inference]):
             )
         )
         found.dof[:] = dof = found.dof[usable].sum() + paid * (usable.sum() - 1)
-        if not problem.whole.noise.is_known:
-            found.deviation[:] = np.sqrt(found.rss[usable].sum() / dof) if dof > 0 else np.nan
+        whole = problem.whole
+        found.scale[:] = whole.noise.scale(whole, found.values, found.rss[usable].sum(), dof)
+        found.log_likelihood[:] = np.nan  # The groups have one likelihood between them.
         return Step(found)

@@ -1,39 +1,44 @@
 """What the Jacobian at each estimate says: errors, correlations, and what to distrust."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from fitmill.curvefit.auto.plausibility import has_needle, has_pole
 from fitmill.curvefit.inference.jacobian import Assess, Estimates
-from fitmill.curvefit.noise import robust
+from fitmill.curvefit.local.reweighting import weighted_at
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array, Rows
 from fitmill.search.codec import portable
 from fitmill.search.protocol import run_inline
 
-_INVOLVED = 1e-6
-_CONVERGED = 1e-6  # Of the RSS.
+_INVOLVED = 1e-6  # A parameter with more than this in a null direction is confounded.
+_CONVERGED = 1e-6  # The share of the RSS that a further step may still promise.
+_CORNER_ROWS = 10  # At a corner, the rows' worth of the RSS that it may promise in vain.
 
 
 @portable
 @dataclass
 class Inference(Rows):
-    """A row for each table. The masks in the second group have a column for each parameter."""
+    """Each array has a row for each member: one for a single table."""
 
-    values: Array
-    root: Array  # Times its transpose, the covariance for residuals of unit deviation.
-    deviation: Array  # What to scale `root` by.
+    values: Array  # (members, parameters)
+    # (members, parameters, parameters). Times its transpose, the covariance at a scale of 1.
+    root: Array
+    scale: Array
     rss: Array
     rows: Array
     dof: Array
     total_squares: Array
-    log_weights: Array
+    log_likelihood: Array
 
+    # Masks, (members, parameters).
     at_bound: Array
     flat: Array  # A small change in these alters nothing.
     confounded: Array
 
+    # Masks, (members,).
     converged: Array
     confirmed: Array
     pole: Array
@@ -45,69 +50,77 @@ class Inference(Rows):
 
     @property
     def errors(self) -> Array:
-        errors = np.hypot.reduce(self.root, axis=2) * self.deviation[:, None]
+        errors = np.hypot.reduce(self.root, axis=2) * self.scale[:, None]
         return np.where(self.determined & np.isfinite(errors), errors, np.nan)
 
 
+class _Decomposition(NamedTuple):
+    root: Array
+    fittable: Array  # Orthonormal columns that span what the parameters can change; others zero.
+    confounded: Array
+
+
 def infer(problem: Problem, estimates: Estimates, confirmed: Array) -> Inference:
-    is_robust, values = problem.noise.loss != "linear", estimates.values
-    # A robust estimate is the optimum of the reweighted problem, not of this one.
-    optimum = (
-        run_inline(Assess(values), robust.weighted_at(problem, values)) if is_robust else estimates
-    )
+    noise = problem.noise
+    values = estimates.values
+    optimum = estimates
+    if not noise.is_least_squares:  # The estimate is the optimum of the reweighted problem.
+        optimum = run_inline(Assess(values), weighted_at(problem, values))
     at_bound = _at_bound(problem, optimum)
     flat = ~estimates.jacobian.any(axis=1) & ~at_bound
-    root, left, lost = _decomposed(problem, estimates.jacobian, at_bound | flat)
-    if is_robust:
-        left = _decomposed(problem, optimum.jacobian, at_bound | flat)[1]
-    gain = np.sum(np.vecmat(optimum.residual, left) ** 2, axis=1)
-    converged = gain <= _CONVERGED * optimum.rss + problem.negligible(optimum.rss)
-    if (
-        problem.model.structure.has_corners
-    ):  # An optimum may sit on one, where the slope isn't zero.
-        converged |= gain <= 10 * optimum.rss / problem.rows
+    at_optimum = _decomposed(problem, optimum.jacobian, at_bound | flat)
+    for_errors = at_optimum
+    if not noise.has_likelihood:
+        for_errors = _decomposed(problem, estimates.jacobian, at_bound | flat)
     rows = np.broadcast_to(problem.counts, len(values))
-    dof = rows - root.any(axis=1).sum(axis=1) - flat.sum(axis=1)
-    deviation = np.where(dof > 0, np.sqrt(estimates.rss / dof), np.nan)
-    if is_robust or problem.noise.is_known:
-        deviation = robust.deviation(problem, values) if is_robust else np.ones(len(values))
-    total_squares, log_weights = _totals(problem)
+    rank = for_errors.root.any(axis=1).sum(axis=1)
+    dof = rows - rank - flat.sum(axis=1)
     return Inference(
         values=values,
-        root=root,
-        deviation=deviation,
+        root=for_errors.root,
+        scale=noise.scale(problem, values, estimates.rss, dof),
         rss=estimates.rss,
         rows=rows.copy(),
         dof=dof,
-        total_squares=total_squares,
-        log_weights=log_weights,
+        total_squares=_total_squares(problem),
+        log_likelihood=noise.log_likelihood(problem, values, estimates.rss),
         at_bound=at_bound,
         flat=flat,
-        confounded=lost,
-        converged=converged,
+        confounded=for_errors.confounded,
+        converged=_has_converged(problem, optimum, at_optimum.fittable),
         confirmed=confirmed,
         pole=has_pole(problem, values),
         needle=has_needle(problem, values),
     )
 
 
-def _decomposed(problem: Problem, jacobian: Array, held: Array) -> tuple[Array, Array, Array]:
-    """Return the covariance's root, the directions that can be fitted, and what is confounded."""
+def _decomposed(problem: Problem, jacobian: Array, held: Array) -> _Decomposition:
+    """By the SVD of the Jacobian, with its columns at unit length so that units don't matter."""
+    accuracy = problem.model.abilities.accuracy
     lengths = np.where(held, np.inf, np.hypot.reduce(jacobian, axis=1))
-    left, singular, right = np.linalg.svd(
-        np.nan_to_num(jacobian / lengths[:, None]), full_matrices=False
-    )
+    scaled = np.nan_to_num(jacobian / lengths[:, None])
+    left, singular, right = np.linalg.svd(scaled, full_matrices=False)
     # NIST's Filip, which is sound, has a ratio of 2e-10.
-    kept = singular > problem.model.abilities.accuracy * singular[:, :1]
-    involved = max(_INVOLVED, 1e3 * problem.model.abilities.accuracy)
-    lost = (np.linalg.norm(right * ~kept[:, :, None], axis=1) > involved) & ~held
+    kept = singular > accuracy * singular[:, :1]
+    in_null_space = np.linalg.norm(right * ~kept[:, :, None], axis=1)
+    confounded = (in_null_space > max(_INVOLVED, 1e3 * accuracy)) & ~held
     root = right.mT / np.where(kept, singular, np.inf)[:, None] / lengths[:, :, None]
-    return root, left * kept[:, None], lost
+    return _Decomposition(root, left * kept[:, None], confounded)
+
+
+def _has_converged(problem: Problem, optimum: Estimates, fittable: Array) -> Array:
+    """Whether a Gauss–Newton step promises next to nothing."""
+    gain = np.sum(np.vecmat(optimum.residual, fittable) ** 2, axis=1)
+    converged: Array = gain <= _CONVERGED * optimum.rss + problem.negligible(optimum.rss)
+    if problem.model.structure.has_corners:  # An optimum may sit on one, where the slope isn't 0.
+        converged |= gain <= _CORNER_ROWS * optimum.rss / problem.rows
+    return converged
 
 
 def _at_bound(problem: Problem, estimates: Estimates) -> Array:
     """Which parameters are at a bound, or nearer to it than makes any difference to the RSS."""
-    box, values = problem.box, estimates.values
+    box = problem.box
+    values = estimates.values
     if box.is_open:
         return np.zeros(values.shape, bool)
     pull = np.vecmat(estimates.residual, estimates.jacobian)
@@ -117,14 +130,12 @@ def _at_bound(problem: Problem, estimates: Estimates) -> Array:
     return np.asarray((values == box.lower) | (values == box.upper) | pressing)
 
 
-def _totals(problem: Problem) -> tuple[Array, Array]:
-    """The response's sum of squares about its mean, and the sum of the weights' logs."""
+def _total_squares(problem: Problem) -> Array:
+    """The response's sum of squares about its mean."""
     response = np.atleast_2d(problem.response)
     if problem.root_weights is None:
         centred = response - response.mean(axis=1, keepdims=True)
-        return np.vecdot(centred, centred), np.zeros(len(response))
+        return np.asarray(np.vecdot(centred, centred))
     weights = np.atleast_2d(problem.root_weights) ** 2
     centred = response - (np.vecdot(response, weights) / weights.sum(axis=1))[:, None]
-    return np.vecdot(centred * weights, centred), np.log(np.where(weights > 0, weights, 1)).sum(
-        axis=1
-    )
+    return np.asarray(np.vecdot(centred * weights, centred))

@@ -8,6 +8,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from fitmill.curvefit.inference.covariance import Inference
+from fitmill.curvefit.noise.protocol import Noise
 from fitmill.errors import listed
 from fitmill.jobs.fit import FitJob
 from fitmill.kinds.result import Notice
@@ -51,7 +52,9 @@ _SIGMA = (
 )
 
 
-def fit_notices(job: FitJob, names: Sequence[str], found: Inference) -> list[list[dict[str, str]]]:
+def fit_notices(
+    job: FitJob, noise: Noise, names: Sequence[str], found: Inference
+) -> list[list[dict[str, str]]]:
     notices: list[list[dict[str, str]]] = [[] for _ in found.rss]
 
     def add(row: SupportsIndex, code: str, message: str) -> None:
@@ -79,7 +82,7 @@ def fit_notices(job: FitJob, names: Sequence[str], found: Inference) -> list[lis
                 "not_identifiable",
                 message.format(names=listed(compress(names, masks[row]))),
             )
-    if job.sigma is not None and job.loss == "linear":  # A robust fit's errors follow the scatter.
+    if noise.is_absolute and noise.is_scale_known:
         from scipy.special import chdtr  # Slow to import.
 
         rss = np.full(len(notices), found.rss.sum()) if job.shared else found.rss

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.curvefit.inference.intervals import critical_value
 from fitmill.curvefit.model.function import FunctionModel
+from fitmill.curvefit.noise.protocol import Noise
 from fitmill.curvefit.observations import Observations
 from fitmill.errors import InputError
 from fitmill.formula.algebra import derivative
@@ -49,7 +49,7 @@ class Curves:
     def values(self) -> Array:
         return np.asarray(self._evaluated([None])[0])
 
-    def reaches(self, sigma: str | None, weights: str | None, is_robust: bool) -> dict[str, Array]:
+    def reaches(self, sigma: str | None, weights: str | None, noise: Noise) -> dict[str, Array]:
         """Half the width of each 95% band."""
         free = [name for name, each in self.fits[0]["parameters"].items() if not each["fixed"]]
         slopes = np.nan_to_num(self._evaluated(free), posinf=0, neginf=0)
@@ -62,13 +62,15 @@ class Curves:
             for column in roots.T
         )
         curve = np.sqrt(sum(np.square(each) for each in spread))
-        deviations = np.array([1 if sigma else each["residual_sd"] for each in self.fits], float)
-        reading = self._noise(sigma, weights) * self._by_row(deviations)
-        multiple = self._by_row(
-            critical_value(
-                np.array([each["dof"] for each in self.fits]), bool(sigma) and not is_robust
-            )
+        deviations = np.array(
+            [1 if noise.is_scale_known else each["residual_sd"] for each in self.fits], float
         )
+        reading = (
+            self._noise(sigma, weights)
+            * noise.relative_deviation(self.values())
+            * self._by_row(deviations)
+        )
+        multiple = self._by_row(noise.critical_value(np.array([each["dof"] for each in self.fits])))
         return {"confidence": multiple * curve, "prediction": multiple * np.hypot(curve, reading)}
 
     def _by_row(self, by_fit: Array) -> Array:

@@ -9,8 +9,10 @@ from fitmill.curvefit.box import Box
 from fitmill.curvefit.es.operators import Mutation
 from fitmill.curvefit.es.strategy import Strategy
 from fitmill.curvefit.method import Method
+from fitmill.curvefit.noise.protocol import Noise
+from fitmill.curvefit.noise.registry import noise_model
 from fitmill.curvefit.observations import Observations
-from fitmill.curvefit.problem import Noise, Problem
+from fitmill.curvefit.problem import Problem
 from fitmill.errors import InputError
 from fitmill.formula.binding import column_names
 from fitmill.formula.printer import to_text
@@ -36,7 +38,7 @@ class Setup:
                 "There is no parameter to fit: each name is a column or is fixed. "
                 "To fit a name that a column also has, give it to --param."
             )
-        self.noise = Noise(job.sigma is not None, job.loss, job.loss_scale)
+        self.noise = _noise_of(job)
         self.selection = Selection(table, job.where, tolerant=bool(job.by))
 
     @property
@@ -66,7 +68,7 @@ class Setup:
         """`groups` numbers each row's group, if there are any. Rows are sorted by it first."""
         counts = np.ones(1, int) if groups is None else np.bincount(groups)
         needs_padding = np.ptp(counts[counts > 0]) > 0
-        if observations.root_weights is None and (needs_padding or self.noise.loss != "linear"):
+        if observations.root_weights is None and (needs_padding or not self.noise.is_least_squares):
             observations = replace(observations, root_weights=np.ones(observations.rows))
         model = self.bound.build(observations.root_weights is not None)
         keys = [] if groups is None else [groups]
@@ -99,9 +101,24 @@ class Setup:
             "date_origins": date_origins(self.table, self.selection.columns),
             "sigma": job.sigma,
             "weights": job.weights,
+            "noise": job.noise,
             "loss": job.loss,
             "interval_method": job.interval,
         }
+
+
+def _noise_of(job: FitJob) -> Noise:
+    noise = noise_model(job.noise, job.sigma is not None, job.loss, job.loss_scale)
+    if noise.is_least_squares:
+        return noise
+    subject = f"--noise {job.noise}" if job.loss == "linear" else "A robust --loss"
+    if job.method == "es":
+        raise InputError(f"{subject} needs --method auto.")
+    if job.shared:
+        raise InputError(f"{subject} can't be used with --shared.")
+    if job.interval == "profile":
+        raise InputError(f"{subject} has no profile. Use --interval bootstrap.")
+    return noise
 
 
 def _sorting_order(keys: list[Array]) -> Array | slice:

@@ -17,6 +17,7 @@ def why_unranked(fits: Mapping[str, Fit]) -> str | None:
     """Likelihoods compare only if they are of the same readings, weighted alike."""
     for reason, values in (
         ("their responses differ", {fit.response.casefold() for fit in fits.values()}),
+        ("their noise models differ", {fit.noise for fit in fits.values()}),
         ("their losses differ", {fit.loss for fit in fits.values()}),
         ("they use different numbers of rows", {fit.rows for fit in fits.values()}),
         (

@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple, overload
 import numpy as np
 from pydantic import Field
 
+from fitmill.curvefit.noise.protocol import Noise
+from fitmill.curvefit.noise.registry import noise_model
 from fitmill.errors import InputError
 from fitmill.kinds.columns import matched_by_name
 from fitmill.kinds.fitting.predict import Curves, equation_text
@@ -57,6 +59,7 @@ class Fitted(Result):
     date_origins: dict[str, str]
     sigma: str | None
     weights: str | None
+    noise: str
     loss: str
     interval_method: str
     rss: float
@@ -86,15 +89,18 @@ class Fitted(Result):
         value = curves.values()
         if band is None:
             return value
-        reach = curves.reaches(self.sigma, self.weights, self.loss != "linear")[band]
+        reach = curves.reaches(self.sigma, self.weights, self._noise_model())[band]
         return Band(value, value - reach, value + reach)
 
     def predictions(self, table: Table) -> dict[str, Column]:
         curves = self._curves(table)
         columns = {"predicted": (value := curves.values())}
-        for band, reach in curves.reaches(self.sigma, self.weights, self.loss != "linear").items():
+        for band, reach in curves.reaches(self.sigma, self.weights, self._noise_model()).items():
             columns |= {f"{band}_lower": value - reach, f"{band}_upper": value + reach}
         return {name: Column("number", each) for name, each in columns.items()}
+
+    def _noise_model(self) -> Noise:
+        return noise_model(self.noise, self.sigma is not None, self.loss)
 
     def _curves(self, table: Table) -> Curves:
         fits, members = self._fits_for(table)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from fitmill.curvefit.inference.covariance import Inference
-from fitmill.curvefit.inference.intervals import critical_value
 from fitmill.kinds.fitting.notices import fit_notices
 from fitmill.kinds.fitting.prepare import Setup
 from fitmill.numerics.arrays import Array
@@ -14,9 +13,9 @@ from fitmill.numerics.arrays import Array
 def summarise(setup: Setup, found: Inference, intervals: Array | None) -> list[dict[str, Any]]:
     """Return each fit's own fields of a `Fit`, as plain JSON."""
     job = setup.job
-    is_known, errors = job.sigma is not None, found.errors
+    noise, errors = setup.noise, found.errors
     if intervals is None:
-        reach = critical_value(found.dof, is_known and job.loss == "linear")[:, None] * errors
+        reach = noise.critical_value(found.dof)[:, None] * errors
         ends = np.stack([found.values - reach, found.values + reach], axis=2)
     else:
         ends = intervals[None]
@@ -31,7 +30,7 @@ def summarise(setup: Setup, found: Inference, intervals: Array | None) -> list[d
             {"value": value, "stderr": error, "interval": None if lacking else span, "fixed": False}
             for value, error, (span, lacking) in own
         ]
-    roots = found.root * found.deviation[:, None, None]
+    roots = found.root * found.scale[:, None, None]
     has_root = np.isfinite(roots).all(axis=(1, 2)).tolist()
     fields = {
         "parameters": [
@@ -45,22 +44,21 @@ def summarise(setup: Setup, found: Inference, intervals: Array | None) -> list[d
         "rows": found.rows.tolist(),
         "dof": found.dof.tolist(),
         "residual_sd": _plain(
-            found.deviation
-            if job.loss != "linear" or job.shared
+            found.scale
+            if not noise.is_least_squares or job.shared
             else np.sqrt(found.rss / found.dof)
         ),
         "r2": _plain(1 - found.rss / found.total_squares),
-        **_information(found, is_known, job.loss == "linear" and not job.shared),
-        "warnings": fit_notices(job, setup.free, found),
+        **_information(found, noise.is_scale_known),
+        "warnings": fit_notices(job, noise, setup.free, found),
     }
     return [dict(zip(fields, each, strict=True)) for each in zip(*fields.values(), strict=True)]
 
 
-def _information(found: Inference, is_known: bool, applies: bool) -> dict[str, list[Any]]:
+def _information(found: Inference, is_known: bool) -> dict[str, list[Any]]:
     """AIC and BIC from the Gaussian likelihood. An estimated variance counts as a parameter."""
     rows, counted = found.rows, found.rows - found.dof + (not is_known)
-    misfit = found.rss if is_known else rows * (1 + np.log(found.rss / rows))
-    deviance = misfit + rows * np.log(2 * np.pi) - found.log_weights + (0 if applies else np.nan)
+    deviance = -2 * found.log_likelihood
     aic, crowding = (
         deviance + 2 * counted,
         2 * counted * (counted + 1) / np.maximum(rows - counted - 1, 0),

@@ -1,0 +1,66 @@
+"""Bootstrap intervals, by expanded percentiles (Hesterberg, American Statistician 69, 2015)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+
+import numpy as np
+
+from fitmill.curvefit.auto.canonical import canonical
+from fitmill.curvefit.inference.covariance import Inference
+from fitmill.curvefit.local.levenberg import descend, projected
+from fitmill.curvefit.local.reweighting import reweigh
+from fitmill.curvefit.problem import Problem
+from fitmill.numerics.arrays import Array
+from fitmill.numerics.parts import count_parts
+from fitmill.search.codec import portable
+from fitmill.search.protocol import Plan, Step, UnitStage, generator
+
+_UNIT_VALUES = 32_768  # Resamples × rows, so that a unit's arrays stay in the cache.
+_MOST_IN_UNIT = 250  # Leaves a few units to share, even of a short table.
+_USUAL_STEPS = 20
+_MOST_STEPS = 60
+_TOLERANCE = 1e-10
+
+
+@portable
+@dataclass(frozen=True)
+class Bootstrap(UnitStage[Problem, Array]):
+    """Refit to responses that the noise model simulates. The result is (parameters, 2)."""
+
+    inference: Inference
+    resamples: int
+
+    def plan(self, problem: Problem) -> Plan:
+        passes = self.resamples * _USUAL_STEPS
+        work = passes * problem.rows * problem.model.terms_and_slopes.operations
+        return Plan(count_parts(self.resamples, _unit_size(problem)), work)
+
+    def evaluate_unit(self, problem: Problem, unit: int) -> Array:
+        values = self.inference.values
+        count = min(_unit_size(problem), self.resamples - unit * _unit_size(problem))
+        rng = generator(problem.seed, 1, 1, unit)
+        responses = problem.noise.simulate(problem, values, self.inference.dof[0], rng, count)
+        observations = replace(problem.observations, response=responses)
+        # With the estimate as their start, resamples take its form rather than wrapping away.
+        batch = replace(problem, observations=observations, start=values[0])
+        starts = np.repeat(values, count, axis=0)
+        if not problem.noise.is_least_squares:
+            return reweigh(batch, starts)
+        point, _ = descend(batch, starts[:, batch.model.nonlinear], _TOLERANCE, _MOST_STEPS)
+        nonlinear = canonical(batch, point.values)
+        return batch.model.joined(nonlinear, projected(batch, nonlinear).coefficients)
+
+    def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Array]:
+        # Percentiles are too narrow with few rows, unless they are widened as t widens z.
+        dof = self.inference.dof[0]
+        tail = NormalDist().cdf(-float(problem.noise.critical_value(max(dof, 1))))
+        ends = np.nanquantile(np.vstack(outputs), [tail, 1 - tail], axis=0).T
+        is_undetermined = self.inference.confounded[0] | (dof == 0)
+        return Step(np.where(is_undetermined[:, None], np.nan, ends))
+
+
+def _unit_size(problem: Problem) -> int:
+    if not problem.model.abilities.is_vectorised:
+        return 1
+    return min(max(1, _UNIT_VALUES // problem.rows), _MOST_IN_UNIT)
