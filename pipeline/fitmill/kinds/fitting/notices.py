@@ -1,9 +1,9 @@
 """A fit's warnings, each of which says what to do."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
-from typing import Any, SupportsIndex
+from typing import SupportsIndex
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from fitmill.curvefit.inference.covariance import Inference
 from fitmill.curvefit.noise.protocol import Noise
 from fitmill.errors import listed
 from fitmill.jobs.fit import FitJob
+from fitmill.kinds.fitting.figures import Group, NoticeFields
+from fitmill.kinds.fitting.result import Rival
 from fitmill.kinds.result import Notice
 
 _IMPLAUSIBLE = 1e-3  # The chance, in each tail, below which the scatter contradicts --sigma.
@@ -45,6 +47,7 @@ _NEEDLE = (
     "A fitted peak is narrower than the spacing of the rows, so it may be following one stray "
     "reading. Bound its width, or try --loss cauchy."
 )
+_PASSED_OVER = " It was passed over for a pole, a needle or a higher frequency."
 _NO_SPARE_ROWS = "With as many parameters as rows, nothing is left to check the fit. Add rows."
 _SIGMA = (
     "The scatter is {ratio:.3g} times what --sigma states, and the standard errors trust --sigma. "
@@ -54,11 +57,12 @@ _SIGMA = (
 
 def fit_notices(
     job: FitJob, noise: Noise, names: Sequence[str], found: Inference
-) -> list[list[dict[str, str]]]:
-    notices: list[list[dict[str, str]]] = [[] for _ in found.rss]
+) -> list[list[NoticeFields]]:
+    """The warnings of each fit. `names` are those of the free parameters."""
+    notices: list[list[NoticeFields]] = [[] for _ in found.rss]
 
-    def add(row: SupportsIndex, code: str, message: str) -> None:
-        notices[row].append({"code": code, "message": message})
+    def add(fit: SupportsIndex, code: str, message: str) -> None:
+        notices[fit].append({"code": code, "message": message})
 
     for code, message, applies in (
         ("not_converged", _NOT_CONVERGED[job.method], ~found.converged),
@@ -67,57 +71,53 @@ def fit_notices(
         ("narrow_peak", _NEEDLE, found.needle),
         ("no_spare_rows", _NO_SPARE_ROWS, found.dof <= 0),
     ):
-        for row in np.flatnonzero(applies):
-            add(row, code, message)
-    for row, index in np.argwhere(found.at_bound):
-        add(
-            row,
-            "at_bound",
-            _AT_BOUND.format(names=f"{names[index]} = {found.values[row, index]:.6g}"),
-        )
+        for fit in np.flatnonzero(applies):
+            add(fit, code, message)
+    for fit, index in np.argwhere(found.at_bound):
+        estimate = f"{names[index]} = {found.values[fit, index]:.6g}"
+        add(fit, "at_bound", _AT_BOUND.format(names=estimate))
     for message, masks in ((_CONFOUNDED, found.confounded), (_FLAT, found.flat)):
-        for row in np.flatnonzero(masks.any(axis=1)):
-            add(
-                row,
-                "not_identifiable",
-                message.format(names=listed(compress(names, masks[row]))),
-            )
+        for fit in np.flatnonzero(masks.any(axis=1)):
+            add(fit, "not_identifiable", message.format(names=listed(compress(names, masks[fit]))))
     if noise.is_absolute and noise.is_scale_known:
         from scipy.special import chdtr  # Slow to import.
 
         rss = np.full(len(notices), found.rss.sum()) if job.shared else found.rss
-        for row in np.flatnonzero(np.abs(chdtr(found.dof, rss) - 0.5) > 0.5 - _IMPLAUSIBLE):
-            add(row, "sigma_mismatch", _SIGMA.format(ratio=np.sqrt(rss[row] / found.dof[row])))
+        for fit in np.flatnonzero(np.abs(chdtr(found.dof, rss) - 0.5) > 0.5 - _IMPLAUSIBLE):
+            add(fit, "sigma_mismatch", _SIGMA.format(ratio=np.sqrt(rss[fit] / found.dof[fit])))
     return notices
 
 
-def rival_notices(rss: float, rivals: list[dict[str, Any]]) -> Iterator[Notice]:
-    if rivals:
-        closest = min(rivals, key=lambda each: each["rss"])
-        values = listed(f"{name} = {value:.6g}" for name, value in closest["parameters"].items())
-        reason = " It was passed over for a pole, a needle or a higher frequency." * (
-            closest["rss"] < rss
-        )
-        yield Notice(
-            code="rival_optima",
-            message=f"{len(rivals)} other optimum(s) fit as well within the noise, such as "
-            f"{values} with RSS {closest['rss']:.6g}.{reason} To choose one, use --bound.",
-        )
+def rival_notices(rss: float, rivals: Sequence[Rival]) -> Iterator[Notice]:
+    if not rivals:
+        return
+    closest = min(rivals, key=lambda rival: rival.rss)
+    values = listed(f"{name} = {value:.6g}" for name, value in closest.parameters.items())
+    reason = _PASSED_OVER if closest.rss < rss else ""
+    yield Notice(
+        code="rival_optima",
+        message=f"{len(rivals)} other optimum(s) fit as well within the noise, such as "
+        f"{values} with RSS {closest.rss:.6g}.{reason} To choose one, use --bound.",
+    )
 
 
-def group_notices(groups: dict[str, dict[str, Any]]) -> Iterator[Notice]:
+def group_notices(groups: Mapping[str, Group]) -> Iterator[Notice]:
     """One warning of each kind, naming the groups that have it."""
-    if failed := [label for label, each in groups.items() if each["error"]]:
-        example = f"{failed[0]}: {groups[failed[0]]['error']}"
-        message = f"{len(failed):,} group(s) could not be fitted: {listed(failed)}. {example}"
-        yield Notice(code="groups_failed", message=message)
+    failures: dict[str, str] = {}
     by_code: dict[str, dict[str, str]] = defaultdict(dict)
-    for label, each in groups.items():
-        for notice in each.get("warnings", ()):
+    for label, group in groups.items():
+        if group["error"] is not None:
+            failures[label] = group["error"]
+            continue
+        for notice in group["warnings"]:
             by_code[notice["code"]].setdefault(label, notice["message"])
+    if failures:
+        message = f"{len(failures):,} group(s) could not be fitted: {_with_example(failures)}"
+        yield Notice(code="groups_failed", message=message)
     for code, messages in by_code.items():
-        label, message = next(iter(messages.items()))
-        yield Notice(
-            code=code,
-            message=f"In {len(messages):,} group(s): {listed(messages)}. {label}: {message}",
-        )
+        yield Notice(code=code, message=f"In {len(messages):,} group(s): {_with_example(messages)}")
+
+
+def _with_example(messages: Mapping[str, str]) -> str:
+    first = next(iter(messages))
+    return f"{listed(messages)}. {first}: {messages[first]}"

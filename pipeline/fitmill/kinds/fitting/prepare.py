@@ -1,7 +1,6 @@
 """A fit job's model and rows, ready for a search."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from fitmill.formula.printer import to_text
 from fitmill.jobs.fit import FitJob
 from fitmill.kinds.columns import date_origins
 from fitmill.kinds.fitting.binding import bind_model
+from fitmill.kinds.fitting.result import ModelFields
 from fitmill.kinds.result import Notice
 from fitmill.kinds.selection import Selection
 from fitmill.numerics.arrays import Array
@@ -88,7 +88,7 @@ class Setup:
         )
         return Method(strategy if job.method == "es" else None, job.interval, job.resamples)
 
-    def common_fields(self) -> dict[str, Any]:
+    def model_fields(self) -> ModelFields:
         job = self.job
         response = to_text(self.bound.response)
         return {

@@ -1,17 +1,17 @@
 """The result of a fit."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, overload
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict, cast, overload
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, GetPydanticSchema
 
-from fitmill.curvefit.noise.protocol import Noise
 from fitmill.curvefit.noise.registry import noise_model
 from fitmill.errors import InputError
 from fitmill.kinds.columns import matched_by_name
+from fitmill.kinds.fitting.figures import FitFigures, FittedGroup, Group
 from fitmill.kinds.fitting.predict import Curves, equation_text
 from fitmill.kinds.group_keys import group_keys, label_of
 from fitmill.kinds.result import Record, Result
@@ -20,6 +20,8 @@ from fitmill.tables.sources import as_table
 from fitmill.tables.table import Column, Table
 
 BandKind = Literal["confidence", "prediction"]
+# Checking every figure of every group would take a good part of the time of fitting them.
+_AS_PLAIN_JSON = GetPydanticSchema(lambda _, schema_of: schema_of(dict[str, dict[str, Any]]))
 
 
 class Band(NamedTuple):
@@ -47,6 +49,23 @@ class Digests(Record):
     weights: str
 
 
+class ModelFields(TypedDict):
+    """What the job says of the model, whichever rows it was fitted to. See `Fitted`."""
+
+    formula: str
+    response: str
+    expression: str
+    model: str | None
+    function: Callable[..., object] | None
+    columns: list[str]
+    date_origins: dict[str, str]
+    sigma: str | None
+    weights: str | None
+    noise: str
+    loss: str
+    interval_method: str
+
+
 class Fitted(Result):
     """What a single fit has in common with a set of fits by group."""
 
@@ -71,7 +90,7 @@ class Fitted(Result):
         return self.rss
 
     @abstractmethod
-    def _fits_for(self, table: Table) -> tuple[list[dict[str, Any]], Array]:
+    def _fits_for(self, table: Table) -> tuple[Sequence[FitFigures], Array]:
         """The figures of some fits, and the position of each row's among them."""
 
     @overload
@@ -86,27 +105,27 @@ class Fitted(Result):
         if band not in (None, "confidence", "prediction"):
             raise InputError(f"band must be 'confidence' or 'prediction', not {band!r}.")
         curves = self._curves(as_table(data))
-        value = curves.values()
         if band is None:
-            return value
-        reach = curves.reaches(self.sigma, self.weights, self._noise_model())[band]
-        return Band(value, value - reach, value + reach)
+            return curves.values
+        reach = self._reaches(curves)[band]
+        return Band(curves.values, curves.values - reach, curves.values + reach)
 
     def predictions(self, table: Table) -> dict[str, Column]:
         curves = self._curves(table)
-        columns = {"predicted": (value := curves.values())}
-        for band, reach in curves.reaches(self.sigma, self.weights, self._noise_model()).items():
-            columns |= {f"{band}_lower": value - reach, f"{band}_upper": value + reach}
-        return {name: Column("number", each) for name, each in columns.items()}
-
-    def _noise_model(self) -> Noise:
-        return noise_model(self.noise, self.sigma is not None, self.loss)
+        columns = {"predicted": curves.values}
+        for band, reach in self._reaches(curves).items():
+            columns[f"{band}_lower"] = curves.values - reach
+            columns[f"{band}_upper"] = curves.values + reach
+        return {name: Column("number", values) for name, values in columns.items()}
 
     def _curves(self, table: Table) -> Curves:
         fits, members = self._fits_for(table)
-        return Curves(
-            self.expression, self.function or self.model, self.date_origins, fits, table, members
-        )
+        function = self.function or self.model
+        return Curves(self.expression, function, self.date_origins, fits, table, members)
+
+    def _reaches(self, curves: Curves) -> dict[str, Array]:
+        noise = noise_model(self.noise, self.sigma is not None, self.loss)
+        return curves.reaches(noise, self.sigma, self.weights)
 
 
 class Fit(Fitted):
@@ -125,20 +144,29 @@ class Fit(Fitted):
     rivals: list[Rival] = Field(default=[])
     digests: Digests | None = None
 
+    @classmethod
+    def of(cls, model: ModelFields, figures: FitFigures) -> "Fit":
+        """Complete a fit's figures with what follows from them."""
+        values = {name: own["value"] for name, own in figures["parameters"].items()}
+        right_side = equation_text(model["expression"], model["model"], values)
+        equation = f"{model['response']} = {right_side}"
+        derived = {"equation": equation, "correlations": _correlations(figures)}
+        return cls.model_validate({**model, **figures, **derived})
+
     def table(self) -> list[dict[str, Any]]:
-        return [
-            {"parameter": name, "value": each.value, "stderr": each.stderr}
-            | dict(zip(("lower", "upper"), each.interval or (None, None), strict=True))
-            for name, each in self.parameters.items()
-        ]
+        rows = []
+        for name, parameter in self.parameters.items():
+            lower, upper = parameter.interval or (None, None)
+            estimate = {"value": parameter.value, "stderr": parameter.stderr}
+            rows.append({"parameter": name, **estimate, "lower": lower, "upper": upper})
+        return rows
 
     def estimates(self) -> Iterator[tuple[str, float]]:
         return ((name, parameter.value) for name, parameter in self.parameters.items())
 
-    def _fits_for(self, table: Table) -> tuple[list[dict[str, Any]], Array]:
-        return [
-            self.model_dump(include={"parameters", "covariance_root", "residual_sd", "dof"})
-        ], np.zeros(table.rows, int)
+    def _fits_for(self, table: Table) -> tuple[Sequence[FitFigures], Array]:
+        figures = cast(FitFigures, self.model_dump(include=set(FitFigures.__required_keys__)))
+        return [figures], np.zeros(table.rows, int)
 
 
 class GroupFits(Fitted, Mapping[Any, Fit]):
@@ -151,88 +179,87 @@ class GroupFits(Fitted, Mapping[Any, Fit]):
     compared = ("rss", "rows")
     by: list[str]
     shared: list[str]
-    groups: dict[str, dict[str, Any]]  # By label: the `key`, then a fit's figures or an `error`.
+    groups: Annotated[dict[str, Group], _AS_PLAIN_JSON]  # By label.
 
     @cached_property
-    def _entries(self) -> dict[Any, dict[str, Any]]:
-        return {
-            each["key"][0] if len(self.by) == 1 else tuple(each["key"]): each
-            for each in self.groups.values()
-        }
+    def _by_key(self) -> dict[Any, Group]:
+        if len(self.by) == 1:
+            return {group["key"][0]: group for group in self.groups.values()}
+        return {tuple(group["key"]): group for group in self.groups.values()}
+
+    @cached_property
+    def _fitted(self) -> dict[str, FittedGroup]:
+        return {label: group for label, group in self.groups.items() if group["error"] is None}
 
     @property
     def failures(self) -> dict[Any, str]:
-        return {key: each["error"] for key, each in self._entries.items() if each["error"]}
+        every = self._by_key.items()
+        return {key: group["error"] for key, group in every if group["error"] is not None}
 
     def __getitem__(self, key: Any) -> Fit:
-        entry = self._entries[key]
-        if entry["error"]:
-            raise KeyError(f"{key}: {entry['error']}")
-        return self._fit(entry)
+        group = self._by_key[key]
+        if group["error"] is not None:
+            raise KeyError(f"{key}: {group['error']}")
+        return self._fit(group)
 
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
-        return (key for key, each in self._entries.items() if not each["error"])
+        return (key for key, group in self._by_key.items() if group["error"] is None)
 
     def __len__(self) -> int:
-        return sum(not each["error"] for each in self.groups.values())
+        return len(self._fitted)
 
     def table(self) -> list[dict[str, Any]]:
         """A flat row for each group, as `pandas.DataFrame` takes them."""
-        rows = []
-        for entry in self.groups.values():
-            row = dict(zip(self.by, entry["key"], strict=True))
-            for name, each in entry.get("parameters", {}).items():
-                row |= {name: each["value"], f"{name}_stderr": each["stderr"]}
-            figures = {name: entry.get(name) for name in ("rows", "rss", "r2", "error")}
-            figures["warnings"] = " ".join(notice["code"] for notice in entry.get("warnings", ()))
-            rows.append(
-                row
-                | {f"fit_{name}" if name in row else name: each for name, each in figures.items()}
-            )
-        return rows
+        return [self._row(group) for group in self.groups.values()]
+
+    def _row(self, group: Group) -> dict[str, Any]:
+        row: dict[str, Any] = dict(zip(self.by, group["key"], strict=True))
+        codes = []
+        if group["error"] is None:
+            codes = [notice["code"] for notice in group["warnings"]]
+            for name, parameter in group["parameters"].items():
+                row[name] = parameter["value"]
+                row[f"{name}_stderr"] = parameter["stderr"]
+        figures = {name: group.get(name) for name in ("rows", "rss", "r2", "error")}
+        for name, figure in (figures | {"warnings": " ".join(codes)}).items():
+            row[f"fit_{name}" if name in row else name] = figure
+        return row
 
     def estimates(self) -> Iterator[tuple[str, float]]:
-        for label, entry in self.groups.items():
-            for name, parameter in entry.get("parameters", {}).items():
+        for label, group in self._fitted.items():
+            for name, parameter in group["parameters"].items():
                 yield f"{name} in {label}", parameter["value"]
 
-    def _fits_for(self, table: Table) -> tuple[list[dict[str, Any]], Array]:
-        fitted = {label: each for label, each in self.groups.items() if not each["error"]}
-        positions = {label: position for position, label in enumerate(fitted)}
+    def _fits_for(self, table: Table) -> tuple[Sequence[FitFigures], Array]:
+        positions = {label: position for position, label in enumerate(self._fitted)}
         keys, codes = group_keys(matched_by_name(table, self.by), self.by, np.arange(table.rows))
-        return list(fitted.values()), np.array(
-            [positions.get(label_of(key), -1) for key in keys], int
-        )[codes]
+        position_of_key = np.array([positions.get(label_of(key), -1) for key in keys], int)
+        return list(self._fitted.values()), position_of_key[codes]
 
     def matched(self, table: Table) -> Iterator[tuple[str, Fit, Array]]:
         """Each fitted group's label and fit, and its rows in a table."""
-        entries, members = self._fits_for(table)
-        for position, entry in enumerate(entries):
-            yield label_of(entry["key"]), self._fit(entry), np.flatnonzero(members == position)
+        _, members = self._fits_for(table)
+        for position, (label, group) in enumerate(self._fitted.items()):
+            yield label, self._fit(group), np.flatnonzero(members == position)
 
-    def _fit(self, entry: dict[str, Any]) -> Fit:
-        return build_fit({name: getattr(self, name) for name in Fitted.model_fields}, entry)
+    def _fit(self, group: FittedGroup) -> Fit:
+        model = {name: getattr(self, name) for name in ModelFields.__required_keys__}
+        return Fit.of(cast(ModelFields, model), group)
 
 
-def build_fit(common: dict[str, Any], entry: dict[str, Any]) -> Fit:
-    """Complete a fit's figures with what follows from them."""
-    values = {name: each["value"] for name, each in entry["parameters"].items()}
-    right = equation_text(common["expression"], common["model"], values)
-    free = [name for name, each in entry["parameters"].items() if not each["fixed"]]
-    root = np.array(entry["covariance_root"] or np.zeros((len(free), 1)))
-    known = [
-        index
-        for index, name in enumerate(free)
-        if entry["parameters"][name]["stderr"] and root[index].any()
-    ]
-    directions = root[known] / np.hypot.reduce(root[known], axis=1)[:, None]
-    matrix = np.clip(directions @ directions.T, -1, 1).tolist()
-    correlations = {
-        free[a]: {free[b]: 1.0 if a == b else value for b, value in zip(known, row, strict=True)}
-        for a, row in zip(known, matrix, strict=True)
+def _correlations(figures: FitFigures) -> dict[str, dict[str, float]]:
+    """Among the parameters that have a standard error."""
+    if figures["covariance_root"] is None:
+        return {}
+    parameters = figures["parameters"]
+    free = [name for name in parameters if not parameters[name]["fixed"]]
+    rows = dict(zip(free, figures["covariance_root"], strict=True))
+    names = [name for name in free if parameters[name]["stderr"] and any(rows[name])]
+    root = np.array([rows[name] for name in names]).reshape(len(names), len(free))
+    directions = root / np.hypot.reduce(root, axis=1)[:, None]
+    matrix = np.clip(directions @ directions.T, -1, 1)
+    np.fill_diagonal(matrix, 1)
+    return {
+        name: dict(zip(names, row, strict=True))
+        for name, row in zip(names, matrix.tolist(), strict=True)
     }
-    return Fit(
-        **common | entry,
-        equation=f"{common['response']} = {right}",
-        correlations=correlations,
-    )

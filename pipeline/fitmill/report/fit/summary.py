@@ -32,7 +32,7 @@ def _groups(fits: GroupFits) -> Grid:
     ]
     rows = [(", ".join(fits.by), *names, "rows", "R²", "warnings")]
     for label, entry in islice(fits.groups.items(), _MOST_GROUPS):
-        if entry["error"]:
+        if entry["error"] is not None:
             rows.append((label, *[""] * (len(names) + 2), entry["error"]))
         else:
             cells = (

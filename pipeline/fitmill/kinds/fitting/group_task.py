@@ -1,0 +1,110 @@
+"""A fit job with --by, joined with its table."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from fitmill.curvefit.groups import shared
+from fitmill.curvefit.groups.separate import FitEach, Groups
+from fitmill.curvefit.inference.covariance import Inference
+from fitmill.errors import InputError
+from fitmill.formula.binding import find_column
+from fitmill.kinds.fitting.figures import FailedGroup, Group
+from fitmill.kinds.fitting.notices import group_notices
+from fitmill.kinds.fitting.prepare import Setup
+from fitmill.kinds.fitting.result import GroupFits
+from fitmill.kinds.fitting.statistics import figures_of
+from fitmill.kinds.group_keys import group_keys, label_of
+from fitmill.numerics.arrays import Array
+from fitmill.search.protocol import Stage
+
+_UNDEFINED = "The model overflows or is undefined on one of its rows."
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Building many small dictionaries sets off garbage collections that triple the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class GroupTask:
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        job = setup.job
+        selection = setup.selection
+        header = setup.table.header
+        self.by = [find_column(name, header, "in --by") for name in dict.fromkeys(job.by)]
+        self.shared = np.flatnonzero([name in job.shared for name in setup.free])
+        if len(self.shared) == len(setup.free):
+            raise InputError("Every parameter is shared, so leave out --by and --shared.")
+        selection.require_present(self.by)
+        rows = np.flatnonzero(selection.kept)
+        self.keys, groups = group_keys(setup.table, self.by, rows)
+        observations = setup.observations()
+        counts = np.bincount(groups[selection.kept[rows]], minlength=len(self.keys))
+        self.errors = self._too_short(counts) | self._with_faulty_rows(rows, groups)
+        counts[list(self.errors)] = 0
+        if not counts.any():
+            example = next(iter(self.errors.values()), "No row is complete.")
+            raise InputError(f"No group can be fitted. {example}")
+        is_usable = selection.kept[rows] & (counts > 0)[groups]
+        whole = setup.problem(observations.subset(rows[is_usable]), groups[is_usable])
+        self.searched = np.flatnonzero(counts)  # Positions in `keys`.
+        counts = counts[self.searched]
+        self.problem = Groups(whole, np.cumsum(counts) - counts, counts, setup.method)
+        self.columns = selection.columns
+        self.is_thread_safe = whole.model.abilities.is_thread_safe
+
+    def _too_short(self, counts: Array) -> dict[int, str]:
+        own = len(self.setup.free) - len(self.shared)
+        return {
+            group: f"It has fewer usable rows ({counts[group]}) than parameters ({own})."
+            for group in np.flatnonzero(counts < own).tolist()
+        }
+
+    def _with_faulty_rows(self, rows: Array, groups: Array) -> dict[int, str]:
+        """`groups` holds the group of each of `rows`."""
+        errors = {}
+        for is_faulty, problem in self.setup.selection.faults:
+            own = is_faulty[rows]
+            spoilt, firsts = np.unique(groups[own], return_index=True)
+            for group, row in zip(spoilt.tolist(), rows[own][firsts], strict=True):
+                errors[group] = f"{problem} on {self.setup.table.place(row)}."
+        return errors
+
+    def begin(self) -> Stage[Groups, Inference]:
+        return shared.begin(self.shared) if len(self.shared) else FitEach()
+
+    @_without_collections()
+    def conclude(self, outcome: Inference) -> GroupFits:
+        setup = self.setup
+        is_finite = np.isfinite(outcome.rss)
+        if not is_finite.any():
+            raise self.problem.whole.undefined()
+        found = outcome[is_finite]
+        fitted = dict(zip(self.searched[is_finite].tolist(), figures_of(setup, found), strict=True))
+        groups: dict[str, Group] = {}
+        for index, key in enumerate(self.keys):
+            if index in fitted:
+                groups[label_of(key)] = {"key": list(key), "error": None, **fitted[index]}
+            else:
+                error = self.errors.get(index, _UNDEFINED)
+                groups[label_of(key)] = FailedGroup(key=list(key), error=error)
+        # Built without validation, which would take longer than the fits did.
+        return GroupFits.model_construct(
+            **setup.model_fields(),
+            rss=float(found.rss.sum()),
+            rows=int(found.rows.sum()),
+            by=self.by,
+            shared=[setup.free[index] for index in self.shared],
+            groups=groups,
+            warnings=[*group_notices(groups), *setup.notices],
+        )
