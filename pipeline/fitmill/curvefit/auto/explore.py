@@ -1,9 +1,8 @@
-"""The global search of method `auto`: evolve starting points, and descend from the best.
+"""The global search of method `auto`: a multistart, in generations that learn from its optima.
 
-Linear parameters are solved exactly, so only the others are searched. A generation has three
-families. Strangers are fresh draws, and so independent restarts. Grafts are a known optimum with
-one term drawn anew, which is how a misplaced peak or a missed period is found. Children come from
-the optima by the paper's recombination and Cauchy mutation, on a signed log scale.
+Linear parameters are solved exactly, so only the nonlinear ones are searched. Generations go on
+until the best optimum has stood for long enough. If only one start found it, a new *attempt*
+begins from nothing, to confirm it or to beat it.
 """
 
 from collections.abc import Sequence
@@ -11,24 +10,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitmill.curvefit.auto.plausibility import cycles
-from fitmill.curvefit.auto.starts import draw, first_residual
-from fitmill.curvefit.box import EVERYWHERE, Box
-from fitmill.curvefit.es.operators import Mutation, Population, mutate, ranked, recombine, reflect
-from fitmill.curvefit.local.levenberg import descend, projected
+from fitmill.curvefit.auto.breeding import breed
+from fitmill.curvefit.auto.multistart import ALONE, MOST_STEPS, alias_order, winners
+from fitmill.curvefit.es.operators import ranked
+from fitmill.curvefit.local.levenberg import projected
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
 from fitmill.numerics.parts import count_parts, part
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Step, UnitStage, generator
 
-_UNIT_VALUES = 32_768  # Candidates × rows.
-_CONTESTANTS = 16  # Each start is the best of this many candidates.
-_MOST_OPTIMA, _PARENTS = 12, 4
-_MOST_GENERATIONS, _MOST_LINEAGES = 40, 4
-_MOST_STEPS = 40
-_TOLERANCE = 1e-10
-_CONFIRMATIONS = 3
+_UNIT_VALUES = 32_768  # Candidates × rows, so that a unit's arrays stay in the cache.
+_MOST_OPTIMA = 12
+_MOST_ATTEMPTS = 4
+_MOST_GENERATIONS = 40  # In an attempt.
+_MOST_BARREN_GENERATIONS = 10  # In which no candidate was even finite.
 
 
 @portable
@@ -36,13 +32,17 @@ _CONFIRMATIONS = 3
 class Optima:
     """The best distinct optima so far, best first."""
 
-    values: Array
+    values: Array  # (optima, nonlinear parameters)
     rss: Array
     finds: Array  # How many independent starts reached each.
 
     @classmethod
     def untried(cls, values: Array) -> "Optima":
         return cls(values, np.full(len(values), np.inf), np.zeros(len(values), int))
+
+    @property
+    def lowest(self) -> float:
+        return float(self.rss.min(initial=np.inf))
 
     @property
     def confirmed(self) -> bool:
@@ -53,187 +53,160 @@ class Optima:
 @dataclass(frozen=True)
 class Exploration:
     sample: Array | None  # The rows to search on, if not all.
-    tones: list[Array]
-    attempt: int
+    frequencies: list[Array]  # What all the rows show, along each time axis.
+    number: int  # How many explorations of other samples came before.
     optima: Optima
-    earlier: Optima | None = None  # From lineages that have ended.
-    lineage: int = 1
+    earlier: Optima | None = None  # From attempts that have ended.
+    attempt: int = 1
     generation: int = 0
     stalled: int = 0  # Generations since the best RSS last fell.
 
     def rows_of(self, problem: Problem) -> Problem:
-        if (
-            self.lineage > 1 and problem.model.abilities.has_structure
-        ):  # To confirm, it must manage alone.
+        # To confirm an optimum, it must do without the user's start, unless it has no other guide.
+        if self.attempt > 1 and problem.model.abilities.has_structure:
             problem = replace(problem, start=np.full_like(problem.start, np.nan))
         return problem if self.sample is None else problem.subset(self.sample)
+
+
+def explore(problem: Problem, state: Exploration) -> "Tournaments":
+    """Begin the next generation."""
+    rng = generator(problem.seed, state.number, state.attempt, state.generation)
+    brood = breed(state.rows_of(problem), rng, state.optima.values, state.frequencies)
+    return Tournaments(state, brood.entrants, brood.is_independent)
 
 
 @portable
 @dataclass(frozen=True)
 class Tournaments(UnitStage[Problem, Optima]):
-    """Score a generation's candidates, and choose the starts by tournament."""
+    """Score a generation's candidates, and choose the starts."""
 
     state: Exploration
-    candidates: Array
-    independent: Array  # For each tournament.
+    entrants: Array  # (tournaments, entrants, nonlinear parameters)
+    is_independent: Array
+
+    @property
+    def candidates(self) -> Array:
+        return self.entrants.reshape(-1, self.entrants.shape[-1])
 
     def plan(self, problem: Problem) -> Plan:
-        return _plan(self.state.rows_of(problem), len(self.candidates), 1)
+        return _plan(self.state.rows_of(problem), len(self.candidates), passes=1)
 
     def evaluate_unit(self, problem: Problem, unit: int) -> Array:
         sample = self.state.rows_of(problem)
         return projected(sample, self.candidates[part(unit, _unit_size(sample))]).rss
 
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Optima]:
-        rss = np.concatenate(outputs).reshape(-1, _CONTESTANTS)
-        winners = self.candidates[rss.argmin(axis=1) + _CONTESTANTS * np.arange(len(rss))]
+        rss = np.concatenate(outputs).reshape(self.entrants.shape[:2])
+        chosen = winners(self.entrants, rss)
         # The best so far goes on descending, in case it ran out of steps.
-        carried = self.state.optima.values[:1]
+        seeded = self.state.optima.values[:1]
         given = self.state.rows_of(problem).start[problem.model.nonlinear]
         if self.state.generation == 0 and not np.isnan(given).all():
-            carried = np.vstack([carried, self.candidates[:1]])
-        is_given = (winners == given).all(axis=1)
-        independent = np.concatenate([self.independent & ~is_given, np.zeros(len(carried), bool)])
-        starts = np.vstack([winners, carried])
-        return Step(Descents(self.state, starts, independent, float(np.median(rss)), rss.size))
+            seeded = np.vstack([seeded, self.candidates[:1]])  # It has the user's start.
+        is_independent = self.is_independent & ~(chosen == given).all(axis=1)
+        finds = np.concatenate([is_independent.astype(int), np.zeros(len(seeded), int)])
+        starts = np.vstack([chosen, seeded])
+        return Step(Race(self.state, starts, finds, float(np.median(rss)), rss.size))
 
 
 @portable
 @dataclass(frozen=True)
-class Descents(UnitStage[Problem, Optima]):
+class Race(UnitStage[Problem, Optima]):
     """Descend from each start, add the optima to those known, and stop once they agree."""
 
     state: Exploration
     starts: Array
-    independent: Array
-    median: float
+    finds: Array  # What each start counts for: 1 if it is independent, and else 0.
+    median: float  # With `scored`, of the tournaments, for the history.
     scored: int
 
     def plan(self, problem: Problem) -> Plan:
-        return _plan(self.state.rows_of(problem), len(self.starts), _MOST_STEPS)
+        return _plan(self.state.rows_of(problem), len(self.starts), passes=MOST_STEPS)
 
     def evaluate_unit(self, problem: Problem, unit: int) -> tuple[Array, Array, int]:
         sample = self.state.rows_of(problem)
-        record = self.state.optima.rss.min(initial=np.inf, keepdims=True)
         starts = self.starts[part(unit, _unit_size(sample))]
-        point, evaluations = descend(sample, starts, _TOLERANCE, _MOST_STEPS, records=record)
+        point, evaluations = ALONE.race(sample, starts, np.array([self.state.optima.lowest]))
         return point.values, point.rss, evaluations
 
     def advance(
         self, problem: Problem, outputs: Sequence[tuple[Array, Array, int]]
     ) -> Step[Optima]:
-        state, sample = self.state, self.state.rows_of(problem)
+        sample = self.state.rows_of(problem)
         values, rss, evaluations = zip(*outputs, strict=True)
-        found = Optima(np.vstack(values), np.concatenate(rss), self.independent.astype(int))
-        optima = _merged(sample, state.optima, found)
-        best, before = optima.rss.min(initial=np.inf), state.optima.rss.min(initial=np.inf)
-        stalled = 0 if before > best + sample.margin(best) else state.stalled + 1
-        state = replace(state, optima=optima, generation=state.generation + 1, stalled=stalled)
+        found = Optima(np.vstack(values), np.concatenate(rss), self.finds)
+        state = _after_generation(sample, self.state, found)
+        lowest = min(state.optima.lowest, state.earlier.lowest if state.earlier else np.inf)
         to_all_rows = problem.rows / sample.rows
         evaluated = self.scored + sum(evaluations)
-        lowest = min(best, state.earlier.rss[0]) if state.earlier else best
-        progress = Progress(float(lowest) * to_all_rows, self.median * to_all_rows, evaluated)
+        progress = Progress(lowest * to_all_rows, self.median * to_all_rows, evaluated)
         if not _is_settled(sample, state, len(self.starts)):
             return Step(explore(problem, state), progress)
-        if np.isinf(best) and not state.earlier:
+        if np.isinf(lowest):
             raise problem.undefined()
-        # However it was reached, a lineage's best is one find. Another lineage may confirm it.
-        optima.finds[:1] = np.maximum(optima.finds[:1], 1)
-        optima = _merged(sample, state.earlier, optima) if state.earlier else optima
-        if optima.confirmed or state.lineage == _MOST_LINEAGES:
-            return Step(optima, progress)
-        fresh = Optima.untried(optima.values[:0])
-        state = replace(
-            state, optima=fresh, earlier=optima, lineage=state.lineage + 1, generation=0, stalled=0
-        )
-        return Step(explore(problem, state), progress)
+        return Step(_after_attempt(problem, state), progress)
+
+
+def _after_generation(sample: Problem, state: Exploration, found: Optima) -> Exploration:
+    optima = _pooled(sample, state.optima, found)
+    has_improved = state.optima.lowest > optima.lowest + sample.margin(optima.lowest)
+    stalled = 0 if has_improved else state.stalled + 1
+    return replace(state, optima=optima, generation=state.generation + 1, stalled=stalled)
+
+
+def _after_attempt(problem: Problem, state: Exploration) -> Tournaments | Optima:
+    optima = state.optima
+    # However it was reached, an attempt's best is one find, which another attempt may confirm.
+    optima.finds[:1] = np.maximum(optima.finds[:1], 1)
+    if state.earlier:
+        optima = _pooled(state.rows_of(problem), state.earlier, optima)
+    if optima.confirmed or state.attempt == _MOST_ATTEMPTS:
+        return optima
+    none = Optima.untried(optima.values[:0])
+    fresh = Exploration(state.sample, state.frequencies, state.number, none)
+    return explore(problem, replace(fresh, earlier=optima, attempt=state.attempt + 1))
 
 
 def _is_settled(problem: Problem, state: Exploration, starts: int) -> bool:
-    """The rarer the best optimum is among restarts, the longer a better one may be hiding."""
     if not len(state.optima.rss):
-        return state.generation >= _MOST_GENERATIONS // 4
-    finds, rss = state.optima.finds[0], state.optima.rss[0]
-    if state.earlier and abs(rss - state.earlier.rss[0]) <= problem.margin(rss):
+        return state.generation >= _MOST_BARREN_GENERATIONS
+    rss = state.optima.lowest
+    if state.earlier and ALONE.agree(problem, rss, state.earlier.lowest):
         return True
-    if rss <= problem.rounding(0.0) and finds >= 2:
+    if rss <= problem.rounding(0.0) and state.optima.confirmed:  # Nothing beats an exact fit.
         return True
-    share = finds / (starts * state.generation)
-    patience = 0 if share >= 0.6 else 1 if share >= 0.2 else 3 if finds >= _CONFIRMATIONS else 5
+    patience = _patience(state.optima.finds[0], starts * state.generation)
     patience += len(problem.model.nonlinear) // 3
     return state.stalled >= patience or state.generation >= _MOST_GENERATIONS
 
 
-def explore(problem: Problem, state: Exploration) -> Tournaments:
-    """Propose the next generation. The search's result is its `Optima`."""
-    sample = state.rows_of(problem)
-    rng = generator(problem.seed, state.attempt, state.lineage, state.generation)
-    optima = state.optima.values[:_PARENTS]
-    starts = min(
-        (4 if problem.model.abilities.is_vectorised else 2) * (2 + len(problem.model.nonlinear)), 32
-    )
-    if not len(optima):
-        candidates = draw(sample, rng, starts * _CONTESTANTS, first_residual(sample), state.tones)
-        return Tournaments(state, candidates, np.ones(starts, bool))
-    residual = projected(sample, optima[:1]).residual
-    bred, clusters = starts // 4, problem.model.structure.term_masks
-    drawn = draw(sample, rng, (starts - bred) * _CONTESTANTS, residual, state.tones)
-    children = _children(rng, optima, drawn, bred * _CONTESTANTS, problem.nonlinear_box)
-    grafted = _graft(
-        rng, optima, drawn.reshape(starts - bred, _CONTESTANTS, -1), clusters[~clusters.all(axis=1)]
-    )
-    independent = np.concatenate([~grafted, np.zeros(bred, bool)])
-    return Tournaments(state, np.vstack([drawn, children]), independent)
+def _patience(finds: int, starts: int) -> int:
+    """The generations to wait. The rarer the best optimum is, the longer a better one may hide."""
+    if finds / starts >= 0.6:
+        return 0
+    if finds / starts >= 0.2:
+        return 1
+    return 3 if finds >= 3 else 5
 
 
-def _graft(rng: np.random.Generator, optima: Array, tournaments: Array, clusters: Array) -> Array:
-    """Turn most tournaments of strangers into grafts, in place. Returns which."""
-    grafted = (
-        np.arange(len(tournaments)) % 3 > 0 if len(clusters) else np.zeros(len(tournaments), bool)
-    )
-    for turn, index in enumerate(np.flatnonzero(grafted)):
-        stock = optima[0 if rng.random() < 0.7 else rng.integers(len(optima))]
-        kept = ~clusters[turn % len(clusters)]
-        if len(clusters) > 2 and rng.random() < 0.3:
-            kept = kept & ~clusters[rng.integers(len(clusters))]
-        tournaments[index][:, kept] = stock[kept]
-    return grafted
-
-
-def _children(rng: np.random.Generator, optima: Array, drawn: Array, count: int, box: Box) -> Array:
-    low, middle, high = np.quantile(drawn, [0.25, 0.5, 0.75], axis=0)
-    centre = np.where(np.abs(middle) > 2 * (high - low), middle, 0)  # As for a year or a timestamp.
-    unit = np.quantile(np.abs(drawn - centre), 0.1, axis=0)
-    unit = np.where(unit > 0, unit, 1)
-    parents = Population(np.arcsinh((optima - centre) / unit), np.ones_like(optima))
-    children = recombine(rng, parents, count)
-    # Descent has moved the parents, so their step sizes mean nothing. Each tournament tries one.
-    steps = np.repeat(10 ** rng.uniform(-2.5, 0, count // _CONTESTANTS), _CONTESTANTS)[:, None]
-    children = mutate(
-        rng, Population(children.values, children.steps * steps), Mutation(), EVERYWHERE
-    )
-    return reflect(centre + unit * np.sinh(np.clip(children.values, -50, 50)), box)
-
-
-def _merged(problem: Problem, known: Optima, found: Optima) -> Optima:
-    values = np.vstack([known.values, found.values])
+def _pooled(problem: Problem, known: Optima, found: Optima) -> Optima:
+    """Keep one candidate for each distinct RSS, with the finds of all that share it."""
     rss = np.concatenate([known.rss, found.rss])
-    finds = np.concatenate([known.finds, found.finds])
     order = ranked(rss)[: np.isfinite(rss).sum()]
-    values, rss, finds = values[order], rss[order], finds[order]
-    firsts = np.flatnonzero(np.diff(rss, prepend=-np.inf) > problem.margin(rss))
-    if not len(firsts):
+    rss = rss[order]
+    values = np.vstack([known.values, found.values])[order]
+    finds = np.concatenate([known.finds, found.finds])[order]
+    if not len(rss):
         return Optima(values, rss, finds)
-    totals, ends = np.add.reduceat(finds, firsts), [*firsts[1:], len(rss)]
-    picks = firsts[:_MOST_OPTIMA]
-    if problem.model.structure.angles:  # Aliases may fit equally well; keep the slowest.
-        coefficients = np.zeros((len(values), len(problem.model.linear)))
-        turns = cycles(problem, problem.model.joined(values, coefficients)).round(2)
-        picks = np.array(
-            [first + turns[first:end].argmin() for first, end in zip(picks, ends, strict=False)]
-        )
-    return Optima(values[picks], rss[firsts][:_MOST_OPTIMA], totals[:_MOST_OPTIMA])
+    is_new = ~ALONE.agree(problem, rss, np.concatenate([[-np.inf], rss[:-1]]))
+    firsts = np.flatnonzero(is_new)
+    kept: Array = firsts
+    if problem.model.structure.angles:
+        # Rounded, so that among equal frequencies the lowest RSS is kept.
+        tied = np.split(alias_order(problem, values).round(2), firsts[1:])
+        kept = firsts + [figures.argmin() for figures in tied]
+    best = slice(_MOST_OPTIMA)
+    return Optima(values[kept][best], rss[firsts][best], np.add.reduceat(finds, firsts)[best])
 
 
 def _unit_size(problem: Problem) -> int:

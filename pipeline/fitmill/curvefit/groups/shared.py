@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitmill.curvefit.box import EVERYWHERE
-from fitmill.curvefit.groups.separate import FitEach, Groups, search_each
+from fitmill.curvefit.groups.batches import Groups
+from fitmill.curvefit.groups.separate import FitEach, search_each
 from fitmill.curvefit.inference.covariance import Inference, infer
 from fitmill.curvefit.inference.jacobian import Assess, Estimates
 from fitmill.curvefit.local.blocked_qr import merged

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitmill.curvefit.local.blocked_qr import blocks, merged, plan_rows, triangle
-from fitmill.curvefit.local.levenberg import finite
+from fitmill.curvefit.local.levenberg import finite_slope
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array, Rows
 from fitmill.search.codec import portable
@@ -45,7 +45,7 @@ class Assess(UnitStage[Problem, Estimates]):
     def evaluate_unit(self, problem: Problem, unit: int) -> Array:
         triangles = []
         for block in blocks(problem, problem.model.jacobian, self.values, unit):
-            block[:, :-1] = finite(block[:, :-1])
+            block[:, :-1] = finite_slope(block[:, :-1])
             triangles.append(triangle(block))
         return merged(triangles)
 

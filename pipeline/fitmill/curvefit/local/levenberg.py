@@ -1,7 +1,12 @@
-"""Levenberg–Marquardt with variable projection, for many candidates at once."""
+"""Levenberg–Marquardt with variable projection, for many candidates at once.
 
+The linear parameters are solved for at every point, so the descent moves only the nonlinear ones
+(Golub and Pereyra, SIAM J. Numer. Anal. 10, 1973), with the simplified Jacobian of Kaufman
+(BIT 15, 1975). Below, "parameters" are the nonlinear ones.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,27 +17,58 @@ from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array, Rows
 from fitmill.search.codec import portable
 
+# Damping, for slopes of unit length.
+FAR_DAMPING = 1e-2  # For a start that may be anywhere.
+MOVED_DAMPING = 1e-4  # For an optimum of a slightly different problem.
 NEAR_DAMPING = 1e-6  # For a start that is close to its optimum.
-_FIRST_DAMPING, _LEAST_DAMPING, _HOPELESS_DAMPING = 1e-2, 1e-26, 1e7
+_LEAST_DAMPING = 1e-26  # The square of the smallest slope that doubles resolve.
+_HOPELESS_DAMPING = 1e7  # Steps this short have failed, so there is no way down.
+_REJECTED_GROWTH = 6
+# How far the damping may fall in one step. Nielsen's limit of 1/3 suits long descents; most here
+# are short, so it falls faster, above all where the linear model was all but exact.
+_FALL = 0.2
+_FALL_IF_EXACT = 0.03
+_EXACT_RATIO = 0.95
+
 _ABSORBED = 1e-11  # A slope with less of its length outside the linear terms adds nothing to them.
-_STEPS_BEFORE_CULLING = 5
+_SUMMING_ERROR = 1e-14  # Of a sum of squares.
 
 
 @portable
 @dataclass
 class Point(Rows):
-    """Candidates, and the model made linear around each: RSS(δ) ≈ rss − gain + |shares − Rδ|²."""
+    """Candidates, and the model made linear around each.
 
-    values: Array
-    coefficients: Array
+    With the Jacobian factored as QR, RSS(δ) ≈ rss − gain + |Qᵀr − Rδ|² for a step δ.
+    """
+
+    values: Array  # (candidates, parameters)
+    coefficients: Array  # (candidates, linear parameters)
     rss: Array
-    triangle: Array  # R
-    shares: Array
+    triangle: Array  # R: (candidates, parameters, parameters)
+    rotated_residual: Array  # Qᵀr: (candidates, parameters)
     lengths: Array  # Of R's columns.
-    gain: Array
+    gain: Array  # |Qᵀr|², which an undamped step promises to take off the RSS.
 
     def joined(self, problem: Problem) -> Array:
         return problem.model.joined(self.values, self.coefficients)
+
+
+def projected(problem: Problem, values: Array) -> Projection:
+    """The best linear parameters for each candidate's nonlinear ones."""
+    *basis, target = _columns(problem, problem.model.terms, values)
+    return project(basis, target, problem.linear_box)
+
+
+def point_at(problem: Problem, values: Array) -> Point:
+    return linearise(problem, values, _columns(problem, problem.model.terms_and_slopes, values))
+
+
+def _columns(problem: Problem, program: Evaluable, values: Array) -> list[Array]:
+    columns = as_columns(program(values, problem.observations), problem.rows)
+    if max(map(len, columns)) < len(values):  # The nonlinear parameters cancel out.
+        return [np.repeat(column, len(values), axis=0) for column in columns]
+    return columns
 
 
 def linearise(problem: Problem, values: Array, columns: list[Array]) -> Point:
@@ -41,57 +77,56 @@ def linearise(problem: Problem, values: Array, columns: list[Array]) -> Point:
     `columns` are the outputs of `terms_and_slopes`, on the rows themselves or on any rotation
     of them, such as their QR triangle.
     """
-    linear, size = len(problem.model.linear), values.shape[1]
-    fit = project(columns[:linear], columns[linear], problem.linear_box, size)
-    jacobian: list[Any] = [None] * size
+    linear = len(problem.model.linear)
+    size = values.shape[1]
+    fit = project(columns[:linear], columns[linear], problem.linear_box, spare=size)
+    jacobian: dict[int, Array] = {}
     for (index, term), slope in zip(problem.model.slopes, columns[linear + 1 :], strict=True):
-        part = slope * fit.coefficients[:, term, None] if term < linear else slope
-        jacobian[index] = part if jacobian[index] is None else jacobian[index] + part
-    slopes = [np.zeros_like(fit.residual) if each is None else finite(each) for each in jacobian]
+        is_offset = term == linear
+        share = slope if is_offset else slope * fit.coefficients[:, term, None]
+        jacobian[index] = jacobian[index] + share if index in jacobian else share
+    slopes = [
+        finite_slope(jacobian[index]) if index in jacobian else np.zeros_like(fit.residual)
+        for index in range(size)
+    ]
     return point_from(values, fit, slopes, problem.nonlinear_box)
 
 
 def point_from(values: Array, fit: Projection, slopes: list[Array], box: Box) -> Point:
-    linear, residual = len(fit.basis.directions), fit.residual
-    shares = np.zeros(values.shape)
+    """Extend the linear terms' QR by the slopes, which projects those terms out of them."""
+    linear = len(fit.qr.directions)
+    residual = fit.residual
+    rotated = np.zeros(values.shape)
     for index, slope in enumerate(slopes):
         if not box.is_open:  # Hold a parameter that presses on its bound.
-            wall = np.where(np.vecdot(slope, fit.residual) > 0, box.upper[index], box.lower[index])
-            slope = slope * (values[:, index] != wall)[:, None]
-        fit.basis.extend(slope)
-        direction = fit.basis.directions[-1]
-        shares[:, index] = share = np.vecdot(direction, residual)
+            is_rising = np.vecdot(slope, fit.residual) > 0
+            bound = np.where(is_rising, box.upper[index], box.lower[index])
+            slope = slope * (values[:, index] != bound)[:, None]
+        fit.qr.extend(slope)
+        direction = fit.qr.directions[-1]
+        along = np.vecdot(direction, residual)
+        rotated[:, index] = along
         if index + 1 < len(slopes):
-            residual = residual - share[:, None] * direction
-    whole = np.abs(fit.basis.triangle[:, :, linear:]).max(axis=1, initial=0)
-    triangle = fit.basis.triangle[:, linear:, linear:]
+            residual = residual - along[:, None] * direction
+    whole_lengths = np.abs(fit.qr.triangle[:, :, linear:]).max(axis=1, initial=0)
+    triangle = fit.qr.triangle[:, linear:, linear:]
     lengths = np.hypot.reduce(triangle, axis=1, initial=0)
-    useful = lengths > _ABSORBED * whole
-    triangle, shares = np.where(useful[:, None], triangle, 0), np.where(useful, shares, 0)
-    lengths, gain = np.where(useful, lengths, 0), np.vecdot(shares, shares)
-    return Point(values, fit.coefficients, fit.rss, triangle, shares, lengths, gain)
+    is_useful = lengths > _ABSORBED * whole_lengths
+    rotated = np.where(is_useful, rotated, 0)
+    return Point(
+        values=values,
+        coefficients=fit.coefficients,
+        rss=fit.rss,
+        triangle=np.where(is_useful[:, None], triangle, 0),
+        rotated_residual=rotated,
+        lengths=np.where(is_useful, lengths, 0),
+        gain=np.vecdot(rotated, rotated),
+    )
 
 
-def finite(slope: Array) -> Array:
+def finite_slope(slope: Array) -> Array:
     """Where the model is finite but its slope is 0 × ∞, as for x**b at x = 0, the limit is 0."""
     return slope if np.isfinite(slope.sum()) else np.where(np.isfinite(slope), slope, 0)
-
-
-def _columns(problem: Problem, program: Evaluable, values: Array) -> list[Array]:
-    columns = as_columns(program(values, problem.observations), problem.rows)
-    if max(map(len, columns)) < len(values):  # The searched parameters cancel out.
-        return [np.repeat(each, len(values), axis=0) for each in columns]
-    return columns
-
-
-def point_at(problem: Problem, values: Array) -> Point:
-    return linearise(problem, values, _columns(problem, problem.model.terms_and_slopes, values))
-
-
-def projected(problem: Problem, values: Array) -> Projection:
-    """The best linear parameters for each candidate's searched ones."""
-    *basis, target = _columns(problem, problem.model.terms, values)
-    return project(basis, target, problem.linear_box)
 
 
 @portable
@@ -100,41 +135,54 @@ class Descent(Rows):
     """Ask for a `trial`, linearise there, and `take` the result."""
 
     point: Point
-    damping: Array
-    scales: Array  # The longest that each column has lately been, much as in MINPACK.
+    damping: Array  # λ
+    scales: Array  # D: the longest that each column has lately been, much as in MINPACK.
 
     @classmethod
     def at(cls, point: Point, damping: float) -> "Descent":
         return cls(point, np.full(len(point.rss), damping), point.lengths.copy())
 
     def trial(self, box: Box) -> Array:
-        """Solve (RᵀR + λD²)δ = Rᵀs, in a doubled form that doesn't square R's condition."""
+        """Take the step δ that solves (RᵀR + λD²)δ = RᵀQᵀr.
+
+        Forming RᵀR would square R's condition. With S = R/D, this system has the same δ:
+
+            [ √λ    S ] [ z  ]   [ Qᵀr ]
+            [ −Sᵀ  √λ ] [ Dδ ] = [  0  ]
+        """
         count, size = self.scales.shape
         scales = np.where(self.scales > 0, self.scales, np.inf)
+        scaled = self.point.triangle / scales[:, None]
         system = np.zeros((count, 2 * size, 2 * size))
-        system[:, :size, size:] = scaled = self.point.triangle / scales[:, None]
+        system[:, :size, size:] = scaled
         system[:, size:, :size] = -scaled.mT
-        system.reshape(count, -1)[:, :: 2 * size + 1] = np.sqrt(self.damping)[:, None]
-        sides = np.zeros((count, 2 * size, 1))
-        sides[:, :size, 0] = self.point.shares
-        return box.clip(self.point.values + np.linalg.solve(system, sides)[:, size:, 0] / scales)
+        diagonals = system.reshape(count, -1)[:, :: 2 * size + 1]
+        diagonals[:] = np.sqrt(self.damping)[:, None]
+        right_sides = np.zeros((count, 2 * size, 1))
+        right_sides[:, :size, 0] = self.point.rotated_residual
+        step = np.linalg.solve(system, right_sides)[:, size:, 0] / scales
+        return box.clip(self.point.values + step)
 
     def take(self, problem: Problem, trial: Point) -> "Descent":
+        """Accept each trial that is better, and adapt the damping to its gain ratio.
+
+        The rule is Nielsen's (Damping Parameter in Marquardt's Method, 1999), with other limits.
+        """
         old = self.point
         moved = np.matvec(old.triangle, trial.values - old.values)
-        promised = np.vecdot(moved, 2 * old.shares - moved)
+        promised = np.vecdot(moved, 2 * old.rotated_residual - moved)
         achieved = old.rss - trial.rss
         # Near the optimum, rounding hides any change in RSS, but the gradient still shrinks.
-        level = np.abs(achieved) <= problem.rounding(old.rss) + 1e-14 * old.rss
-        better = np.where(level, trial.gain < old.gain, achieved > 0)
-        quality = np.where(level, 1, np.clip(achieved / np.abs(promised), 0, 1))
-        relief = np.fmax(1 - (2 * quality - 1) ** 3, np.where(quality > 0.95, 0.03, 0.2))
-        damping = self.damping * np.where(better, relief, 6)
-        if not better.all():
-            trial[~better] = old[~better]
-        return Descent(
-            trial, np.maximum(damping, _LEAST_DAMPING), np.maximum(self.scales / 2, trial.lengths)
-        )
+        is_level = np.abs(achieved) <= problem.rounding(old.rss) + _SUMMING_ERROR * old.rss
+        is_better = np.where(is_level, trial.gain < old.gain, achieved > 0)
+        gain_ratio = np.where(is_level, 1, np.clip(achieved / np.abs(promised), 0, 1))
+        steepest_fall = np.where(gain_ratio > _EXACT_RATIO, _FALL_IF_EXACT, _FALL)
+        if_accepted = np.fmax(1 - (2 * gain_ratio - 1) ** 3, steepest_fall)
+        damping = self.damping * np.where(is_better, if_accepted, _REJECTED_GROWTH)
+        if not is_better.all():
+            trial[~is_better] = old[~is_better]
+        scales = np.maximum(self.scales / 2, trial.lengths)
+        return Descent(trial, np.maximum(damping, _LEAST_DAMPING), scales)
 
     def is_done(self, problem: Problem, tolerance: float) -> Array:
         """Whether no step could gain `tolerance` of the RSS, or none gains anything."""
@@ -144,35 +192,35 @@ class Descent(Rows):
         return done
 
 
+# Given the step's number, and the positions and RSS of the active starts: which may go on.
+Referee = Callable[[int, Array, Array], Array | bool]
+
+
 def descend(
     problem: Problem,
     starts: Array,
     tolerance: float,
     most_steps: int,
     *,
-    damping: float = _FIRST_DAMPING,
-    records: Array | None = None,
+    damping: float = FAR_DAMPING,
+    referee: Referee | None = None,
 ) -> tuple[Point, int]:
-    """Descend from each start, and count the evaluations.
-
-    Given the `records` of some contests, which the starts enter in turn, give up on those that
-    fall too slowly to win theirs.
-    """
+    """Descend from each start, (starts, parameters), and count the evaluations."""
     descent = Descent.at(point_at(problem, starts.copy()), damping)
-    active, evaluations = np.arange(len(starts)), len(starts)
-    reached, earlier = descent.point[active], np.full(len(starts), np.inf)
+    active = np.arange(len(starts))
+    reached = descent.point[active]
+    evaluations = len(starts)
     for step in range(1, most_steps + 1):
-        going = ~descent.is_done(problem, tolerance)
-        if records is not None and step % _STEPS_BEFORE_CULLING == 0:
-            reached.rss[active] = rss = descent.point.rss
-            best = np.minimum(records, reached.rss.reshape(-1, len(records)).min(axis=0))
-            going &= rss * (rss / earlier[active]) ** 4 <= best[active % len(records)] * 1.001
-            earlier[active] = rss
-        if not going.all():
+        goes_on = ~descent.is_done(problem, tolerance)
+        if referee:
+            goes_on &= referee(step, active, descent.point.rss)
+        if not goes_on.all():
             reached[active] = descent.point
-            if not going.any():
+            if not goes_on.any():
                 return reached, evaluations
-            descent, active, problem = descent[going], active[going], problem.members(going)
+            descent = descent[goes_on]
+            active = active[goes_on]
+            problem = problem.members(goes_on)
         descent = descent.take(problem, point_at(problem, descent.trial(problem.nonlinear_box)))
         evaluations += len(active)
     reached[active] = descent.point

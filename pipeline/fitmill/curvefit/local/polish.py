@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitmill.curvefit.local.blocked_qr import UNIT_ROWS, blocks, merged, plan_rows, triangle
-from fitmill.curvefit.local.levenberg import NEAR_DAMPING, Descent, Point, finite, linearise
+from fitmill.curvefit.local.levenberg import NEAR_DAMPING, Descent, Point, finite_slope, linearise
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
@@ -37,7 +37,7 @@ class Polish(UnitStage[Problem, Point]):
         slopes = slice(len(problem.model.linear) + 1, None)
         triangles = []
         for block in blocks(problem, problem.model.terms_and_slopes, self.trial, unit):
-            block[:, slopes] = finite(block[:, slopes])
+            block[:, slopes] = finite_slope(block[:, slopes])
             triangles.append(triangle(block))
         return merged(triangles)
 

@@ -36,7 +36,7 @@ def length(column: Array) -> Array:
     return lengths
 
 
-class Basis:
+class GrowingQR:
     """A QR factorisation that grows by a column at a time, and drops dependent columns."""
 
     def __init__(self, candidates: int, size: int, dtype: Any) -> None:
@@ -73,7 +73,7 @@ class Basis:
 
 @dataclass
 class Projection:
-    basis: Basis
+    qr: GrowingQR
     coefficients: Array
     residual: Array
     rss: Array  # Infinite for a candidate that overflowed.
@@ -92,14 +92,14 @@ def project(columns: list[Array], target: Array, box: Box, spare: int = 0) -> Pr
 
 def _unbounded(columns: list[Array], target: Array, spare: int) -> Projection:
     candidates = max(len(each) for each in (*columns, target))
-    basis = Basis(candidates, len(columns) + spare, target.dtype)
+    qr = GrowingQR(candidates, len(columns) + spare, target.dtype)
     for column in columns:
-        basis.extend(column)
+        qr.extend(column)
     shares = np.zeros((candidates, len(columns)), target.dtype)
-    residual = basis.split(target, shares)
-    coefficients = basis.solve(shares)
+    residual = qr.split(target, shares)
+    coefficients = qr.solve(shares)
     rss = np.vecdot(residual, residual) + 0 * coefficients.sum(axis=1)
-    return Projection(basis, coefficients, residual, as_fitness(rss))
+    return Projection(qr, coefficients, residual, as_fitness(rss))
 
 
 def _with_pins(columns: list[Array], target: Array, pins: Array, spare: int = 0) -> Projection:
@@ -116,7 +116,7 @@ def _with_pins(columns: list[Array], target: Array, pins: Array, spare: int = 0)
 def _pinned_values(free: Projection, box: Box) -> Array:
     """Find the bounds that hold at the optimum, by an active-set search on the small triangle."""
     count, size = free.coefficients.shape
-    triangle = free.basis.triangle[:, :size, :size]
+    triangle = free.qr.triangle[:, :size, :size]
     columns = [triangle[:, :, index] for index in range(size)]
     target = np.matvec(triangle, free.coefficients)
     everyone = np.arange(count)

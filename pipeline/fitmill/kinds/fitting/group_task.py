@@ -7,7 +7,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from fitmill.curvefit.groups import shared
-from fitmill.curvefit.groups.separate import FitEach, Groups
+from fitmill.curvefit.groups.batches import Groups
+from fitmill.curvefit.groups.separate import FitEach
 from fitmill.curvefit.inference.covariance import Inference
 from fitmill.errors import InputError
 from fitmill.formula.binding import find_column

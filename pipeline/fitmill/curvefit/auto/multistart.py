@@ -1,0 +1,77 @@
+"""The steps of a multistart, for one table and for a batch of groups alike.
+
+Drawn candidates meet in tournaments. The winners are the starts, and race downhill. Starts that
+end at the same RSS have found the same optimum, and confirm each other.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fitmill.curvefit.auto.plausibility import cycles
+from fitmill.curvefit.local.levenberg import Point, descend
+from fitmill.curvefit.problem import Problem
+from fitmill.numerics.arrays import Array
+
+MOST_STEPS = 40  # A start that needs more is still crawling along a valley.
+_LAP_STEPS = 5
+_LAPS_FORESEEN = 4
+_NEAR_RECORD = 1.001  # Leaves in the race those that are bound for the record's own optimum.
+
+
+@dataclass(frozen=True)
+class Multistart:
+    entrants: int  # In each tournament.
+    tolerance: float  # Of the descents.
+    slack: float  # How many times the problem's margin two of their ends may differ by.
+
+    def race(self, problem: Problem, starts: Array, records: Array) -> tuple[Point, int]:
+        """Descend, but drop the starts that fall too slowly to beat their member's record.
+
+        The starts take the members in turn, and `records` holds each member's lowest RSS so far.
+        """
+        referee = _Referee(records, len(starts))
+        return descend(problem, starts, self.tolerance, MOST_STEPS, referee=referee)
+
+    def agree(self, problem: Problem, rss: Any, other: Any) -> Any:
+        """Whether descents that ended at these sums of squares found the same optimum."""
+        return np.abs(other - rss) <= self.slack * problem.margin(rss)
+
+
+ALONE = Multistart(entrants=16, tolerance=1e-10, slack=1)
+# A batch can be hastier, since each member that stays in doubt is then searched alone.
+BATCHED = Multistart(entrants=8, tolerance=1e-9, slack=10)
+
+
+def winners(entrants: Array, rss: Array) -> Array:
+    """From (tournaments, entrants, parameters) and their RSS, each tournament's best."""
+    return np.asarray(entrants[np.arange(len(rss)), rss.argmin(axis=1)])
+
+
+def alias_order(problem: Problem, nonlinear: Array) -> Array:
+    """Of candidates that fit equally well, the lowest by this figure is the one to keep.
+
+    Evenly spaced rows can't tell a frequency from its aliases, so that is the slowest.
+    """
+    coefficients = np.zeros((len(nonlinear), len(problem.model.linear)))
+    return np.nan_to_num(cycles(problem, problem.model.joined(nonlinear, coefficients)))
+
+
+class _Referee:
+    """After each lap, foresees where each start would be if it kept falling at the same rate."""
+
+    def __init__(self, records: Array, starts: int) -> None:
+        self._records = records
+        self._latest = np.full(starts, np.inf)
+        self._lap_ago = np.full(starts, np.inf)
+
+    def __call__(self, step: int, active: Array, rss: Array) -> Array | bool:
+        self._latest[active] = rss
+        if step % _LAP_STEPS:
+            return True
+        members = len(self._records)
+        records = np.minimum(self._records, self._latest.reshape(-1, members).min(axis=0))
+        foreseen = rss * (rss / self._lap_ago[active]) ** _LAPS_FORESEEN
+        self._lap_ago[active] = rss
+        return np.asarray(foreseen <= records[active % members] * _NEAR_RECORD)

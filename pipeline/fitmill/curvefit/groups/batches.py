@@ -1,0 +1,72 @@
+"""A table's groups, packed into batches that are fitted at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fitmill.curvefit.auto.sampling import SAMPLE_ROWS
+from fitmill.curvefit.inference.covariance import Inference
+from fitmill.curvefit.method import Method
+from fitmill.curvefit.problem import Problem
+from fitmill.numerics.arrays import Array
+from fitmill.search.protocol import Plan
+
+_BATCH_VALUES = 24_000  # Members × rows, so that a batch's arrays stay in the cache.
+_MOST_PADDED = 1.5  # A batch's longest member, over its shortest.
+
+
+@dataclass(frozen=True)
+class Groups:
+    """A problem whose rows are sorted by group. Groups of like size share a batch."""
+
+    whole: Problem
+    starts: Array  # Each group's first row.
+    counts: Array
+    method: Method
+
+    @cached_property
+    def batches(self) -> list[Array]:
+        """The groups of each batch, which is a unit of work."""
+        order = np.argsort(self.counts, kind="stable")
+        sizes = self.counts[order]
+        found = []
+        first = 0
+        while first < len(order):
+            end = self._end_of_batch(sizes, first)
+            found.append(order[first:end])
+            first = end
+        return found
+
+    def _end_of_batch(self, sizes: Array, first: int) -> int:
+        model = self.whole.model
+        needs_own_search = self.method.strategy or model.structure.steps
+        if needs_own_search or not model.abilities.is_vectorised or sizes[first] > SAMPLE_ROWS:
+            return first + 1
+        # Only least squares ignores padding: it would bias a median, for one.
+        stretch = _MOST_PADDED if self.whole.noise.is_least_squares else 1
+        longest = min(stretch * sizes[first], SAMPLE_ROWS)
+        end = int(np.searchsorted(sizes, longest, side="right"))
+        return min(end, first + _BATCH_VALUES // int(sizes[end - 1]))
+
+    def batch(self, unit: int) -> Problem:
+        """A unit's problem: a batch, or one plain table for a group that is searched alone."""
+        members = self.batches[unit]
+        if len(members) == 1:
+            start = self.starts[members[0]]
+            return self.whole.subset(slice(start, start + self.counts[members[0]]))
+        counts = self.counts[members, None]
+        places = np.arange(counts.max())
+        batch = self.whole.subset(self.starts[members, None] + np.minimum(places, counts - 1))
+        if batch.root_weights is not None:
+            batch.root_weights[places >= counts] = 0
+        return batch
+
+    def plan(self, passes: int) -> Plan:
+        work = passes * self.whole.rows * self.whole.model.terms_and_slopes.operations
+        return Plan(len(self.batches), work)
+
+    def in_order(self, inferences: Sequence[Inference]) -> Inference:
+        """From one inference a batch, to a row for each group."""
+        return Inference.stacked(inferences)[np.argsort(np.concatenate(self.batches))]
