@@ -21,6 +21,9 @@ class Box:
     def is_open(self) -> bool:
         return bool(np.isinf(self.lower).all() and np.isinf(self.upper).all())
 
+    def holds(self, values: Array) -> Array:
+        return np.asarray(self.clip(values) == values)
+
     def clip(self, values: Array) -> Array:
         return values if self.is_open else np.clip(values, self.lower, self.upper)
 

@@ -9,9 +9,10 @@ from fitmill.curvefit.es import strategy
 from fitmill.curvefit.es.strategy import Strategy
 from fitmill.curvefit.inference.bootstrap import Bootstrap
 from fitmill.curvefit.inference.covariance import Inference, infer
-from fitmill.curvefit.inference.jacobian import Assess, Estimates, Solution
+from fitmill.curvefit.inference.jacobian import Assess, Estimates
 from fitmill.curvefit.inference.profile import Profile
 from fitmill.curvefit.problem import Problem
+from fitmill.curvefit.solution import Optimum, Solution
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Sequel, Stage, Step
@@ -29,7 +30,7 @@ class Method:
 @dataclass(frozen=True)
 class Outcome:
     inference: Inference
-    rivals: list[tuple[Array, float]]
+    rivals: list[Optimum]
     intervals: Array | None = None
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitmill.curvefit.auto import stages
-from fitmill.curvefit.inference.jacobian import Solution
 from fitmill.curvefit.local.reweighting import least_deviant, reweigh
 from fitmill.curvefit.problem import Problem
+from fitmill.curvefit.solution import Solution
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Sequel, Stage, Step, UnitStage

@@ -1,6 +1,7 @@
 """What makes a fit implausible however low its RSS: a pole, a needle, or a needless frequency.
 
-Each function takes all parameters of some candidates, and returns a value for each candidate.
+A needle is a peak so narrow that it may follow one stray row. Each function takes `values`,
+(candidates, parameters), and returns a value for each candidate.
 """
 
 from typing import Any
@@ -13,8 +14,8 @@ from fitmill.formula.program import evaluate
 from fitmill.numerics.arrays import Array
 
 ODDITY = 1e12  # Worse than any number of cycles.
-_BISECTIONS = 36
-_MOST_CROSSINGS = 4096
+_BISECTIONS = 36  # Near enough to a pole for it to dwarf the data, yet not on it.
+_MOST_CROSSINGS = 4096  # Bounds the work where a denominator is mere noise.
 _BLOW_UP = 100  # Times the response's size.
 
 
@@ -44,7 +45,9 @@ def _at_crossings(
         leaf: np.broadcast_to(problem.known[leaf], (len(values), problem.rows))
         for leaf in problem.model.inputs
     }
-    ends = {leaf: (each[members, rows], each[members, rows + 1]) for leaf, each in data.items()}
+    ends = {
+        leaf: (column[members, rows], column[members, rows + 1]) for leaf, column in data.items()
+    }
 
     def between(share: Array) -> dict[Node, Array]:
         return known | {leaf: low + share * (high - low) for leaf, (low, high) in ends.items()}
@@ -58,7 +61,8 @@ def _at_crossings(
 def has_needle(problem: Problem, values: Array) -> Array:
     """Whether a peak falls to half its height within less than the gap between two rows."""
     found = np.zeros(len(values), bool)
-    structure, known = problem.model.structure, problem.known_at(values)
+    structure = problem.model.structure
+    known = problem.known_at(values)
     for term in structure.terms:
         for index, along, sign in structure.positions(term):
             if leaves([term], "column", "match") != [along] or index in structure.phases:
@@ -76,12 +80,13 @@ def has_needle(problem: Problem, values: Array) -> Array:
 def cycles(problem: Problem, values: Array) -> Array:
     """How many turns the formula's angles make over the data, in all."""
     turns = (
-        np.ptp(_on_rows(each, problem, values), axis=1) for each in problem.model.structure.angles
+        np.ptp(_on_rows(angle, problem, values), axis=1) for angle in problem.model.structure.angles
     )
     return sum(turns, np.zeros(len(values))) / (2 * np.pi)
 
 
 def implausibility(problem: Problem, values: Array) -> Array:
     """Orders candidates that fit equally well, from the most sensible."""
-    oddities = 2 * has_pole(problem, values) + has_needle(problem, values)
-    return np.asarray(ODDITY * oddities + np.nan_to_num(cycles(problem, values)))
+    for_pole = np.where(has_pole(problem, values), 2 * ODDITY, 0)
+    for_needle = np.where(has_needle(problem, values), ODDITY, 0)
+    return np.asarray(for_pole + for_needle + np.nan_to_num(cycles(problem, values)))

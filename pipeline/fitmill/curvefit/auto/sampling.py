@@ -6,9 +6,10 @@ from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
 from fitmill.search.protocol import generator
 
-SAMPLE_ROWS = 600
-BIN_ROWS = 8
-_FEATURES, _FEATURE_ROWS = 3, 120
+SAMPLE_ROWS = 600  # Enough to show the shape of a few dozen peaks or cycles.
+BIN_ROWS = 8  # Residuals are summed in bins this long, the narrowest feature that is sought.
+_FEATURES = 3  # The most that one sample is focused on,
+_FEATURE_ROWS = 120  # and the rows that it adds for each.
 _STANDOUT = 6.0  # Standard deviations; noise stays below this over millions of windows.
 
 
@@ -26,7 +27,9 @@ def spread_sample(problem: Problem, rng: np.random.Generator) -> Array | None:
     """Rows from all along the table, with each column's extremes. None if the table is short."""
     if not is_sampled(problem):
         return None
-    extremes = [find(each) for each in problem.known.values() for find in (np.argmin, np.argmax)]
+    extremes = [
+        find(values) for values in problem.known.values() for find in (np.argmin, np.argmax)
+    ]
     return np.union1d(_jittered(rng, 0, problem.rows, SAMPLE_ROWS), extremes)
 
 
@@ -40,7 +43,9 @@ def focused_sample(problem: Problem, rng: np.random.Generator, sums: Array) -> A
         score, start, stop = _strongest_run(sums)
         if not score > _STANDOUT:
             break
-        start, stop = max(0, 2 * start - stop), min(len(sums), 2 * stop - start)
+        width = stop - start  # Its flanks are taken too.
+        start = max(0, start - width)
+        stop = min(len(sums), stop + width)
         sums[start:stop] = 0
         end = min(stop * BIN_ROWS, problem.rows)
         picks.append(_jittered(rng, start * BIN_ROWS, end, _FEATURE_ROWS))

@@ -1,48 +1,63 @@
-"""Frequencies worth trying, from the spectrum of what a model leaves unexplained."""
+"""Frequencies worth trying, from the periodogram of what a model leaves unexplained.
+
+Rows may be unevenly spaced, so they are summed into fine, even cells before a Fourier transform.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from fitmill.numerics.arrays import Array
 
-_MOST_CYCLES, _MOST_TONE_CYCLES = 16_384, 1 << 19
-_MOST_TONES = 6
+
+class _Resolution(NamedTuple):
+    most_cycles: int  # Over all the data.
+    cells_a_cycle: int  # At the highest frequency.
+    oversampling: int  # Frequencies for each whole cycle.
 
 
-def _spectrum(
-    along: Array, residual: Array, most_cycles: int, cells_a_cycle: int, oversampling: int
-) -> Array:
-    """Amplitudes at 1, 2, 3… over `oversampling` cycles, up to what the rows' spacing resolves."""
+_FINE = _Resolution(16_384, 8, 6)  # For the few rows of a search.
+_COARSE = _Resolution(1 << 19, 2, 2)  # For all rows of a long table.
+
+_AT_PEAKS = 0.7  # The share of draws that follow the periodogram.
+_PEAK_SHARPNESS = 6  # Odds go as the amplitude to this power, so that noise is seldom drawn.
+_FEWEST_CYCLES = 0.03
+_MOST_PEAKS = 6
+_FALSE_ALARM = 8  # Noise alone passes the threshold about once in exp(8) periodograms.
+
+
+def draw_cycles(rng: np.random.Generator, along: Array, residual: Array, count: int) -> Array:
+    """Draw numbers of cycles over the range of `along`: most at peaks, the rest at any scale."""
+    amplitudes = _amplitudes(along, residual, _FINE)
+    most = len(amplitudes) / _FINE.oversampling
+    odds = np.cumsum((amplitudes / (amplitudes.max() or 1)) ** _PEAK_SHARPNESS + 1e-12)
+    cells = np.searchsorted(odds, rng.random(count) * odds[-1]) + rng.uniform(0.5, 1.5, count)
+    at_peaks = np.minimum(cells / _FINE.oversampling, most)
+    anywhere = _FEWEST_CYCLES * (most / _FEWEST_CYCLES) ** rng.random(count)
+    return np.where(rng.random(count) < _AT_PEAKS, at_peaks, anywhere)
+
+
+def strongest_frequencies(along: Array, residual: Array) -> Array:
+    """The frequencies, in cycles for each unit of `along`, that stand clear of the noise."""
+    power = _amplitudes(along, residual, _COARSE) ** 2
+    threshold = (np.log(len(power)) + _FALSE_ALARM) * np.vecdot(residual, residual)
+    is_peak = (power >= np.roll(power, 1)) & (power >= np.roll(power, -1))
+    peaks = np.flatnonzero(is_peak & (power > threshold))
+    peaks = peaks[np.argsort(-power[peaks], kind="stable")[:_MOST_PEAKS]]
+    return np.asarray((peaks + 1) / _COARSE.oversampling / np.ptp(along))
+
+
+def _amplitudes(along: Array, residual: Array, resolution: _Resolution) -> Array:
+    """At 1, 2, 3… over `oversampling` cycles, up to what the closer rows' spacing resolves."""
     gaps = np.diff(np.sort(along))
     gaps = gaps[gaps > 0]
-    if not 0 < gaps.sum() < np.inf:
-        return np.zeros(oversampling)
-    most = np.clip(
-        gaps.sum() / np.partition(gaps, len(gaps) // 4)[len(gaps) // 4] / 2, 1, most_cycles
-    )
-    cells = 1 << int(np.ceil(np.log2(most * cells_a_cycle)))
-    position = np.rint((along - along.min()) / gaps.sum() * cells).astype(int)
+    span = gaps.sum()
+    if not 0 < span < np.inf:
+        return np.zeros(resolution.oversampling)
+    short_gap = np.partition(gaps, len(gaps) // 4)[len(gaps) // 4]
+    most = np.clip(span / short_gap / 2, 1, resolution.most_cycles)
+    cells = 1 << int(np.ceil(np.log2(most * resolution.cells_a_cycle)))
+    position = np.rint((along - along.min()) / span * cells).astype(int)
     binned = np.bincount(position, np.nan_to_num(residual - residual.mean()))
-    return np.abs(np.fft.rfft(binned, cells * oversampling)[1 : int(most * oversampling) + 1])
-
-
-def frequencies(rng: np.random.Generator, along: Array, residual: Array, count: int) -> Array:
-    """Draw numbers of cycles over the range of `along`: most at peaks, the rest at any scale."""
-    amplitudes = _spectrum(along, residual, _MOST_CYCLES, 8, oversampling := 6)
-    odds, most = (
-        np.cumsum((amplitudes / (amplitudes.max() or 1)) ** 6 + 1e-12),
-        len(amplitudes) / oversampling,
-    )
-    peaks = np.searchsorted(odds, rng.random(count) * odds[-1]) + rng.uniform(0.5, 1.5, count)
-    anywhere = 0.03 * (most / 0.03) ** rng.random(count)
-    return np.where(rng.random(count) < 0.7, np.minimum(peaks / oversampling, most), anywhere)
-
-
-def strongest_tones(along: Array, residual: Array) -> Array:
-    """The frequencies, in cycles for each unit of `along`, that stand clear of the noise."""
-    power = _spectrum(along, residual, _MOST_TONE_CYCLES, 2, oversampling := 2) ** 2
-    floor = (np.log(len(power)) + 8) * np.vecdot(residual, residual)
-    peaks = np.flatnonzero(
-        (power > floor) & (power >= np.roll(power, 1)) & (power >= np.roll(power, -1))
-    )
-    peaks = peaks[np.argsort(-power[peaks], kind="stable")[:_MOST_TONES]]
-    return np.asarray((peaks + 1) / oversampling / np.ptp(along))
+    transform = np.fft.rfft(binned, cells * resolution.oversampling)
+    return np.abs(transform[1 : int(most * resolution.oversampling) + 1])

@@ -3,45 +3,66 @@
 Each candidate picks two rows, and its parameters are solved for so that the formula does
 something visible there: an exponent changes by about one, a difference crosses zero, a term
 rivals its neighbours. No value is drawn in absolute terms, so units and offsets don't matter.
+
+The chances and ranges below only need to put some of the draws in the right basin. They were tuned
+on NIST's problems and on benchmarks/synthetic.py.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from enum import IntEnum
 
 import numpy as np
 
-from fitmill.curvefit.auto.spectrum import frequencies
+from fitmill.curvefit.auto.drawing import ABOUT_ONE, Aim, Decades, Drawing
+from fitmill.curvefit.auto.spectrum import draw_cycles
 from fitmill.curvefit.box import EVERYWHERE
-from fitmill.curvefit.es.operators import reflect
 from fitmill.curvefit.local.projection import as_columns, project
 from fitmill.curvefit.model.structure import PERIODIC, time_axis
 from fitmill.curvefit.observations import RESPONSE
 from fitmill.curvefit.problem import Problem
-from fitmill.formula.nodes import Node, factors, leaves, make, terms
+from fitmill.formula.nodes import Node, factors, make, terms
 from fitmill.formula.operations import COMPARISONS
 from fitmill.formula.program import evaluate
 from fitmill.numerics.arrays import Array
 
 _SINGULAR_AT_ZERO = ("log", "log2", "log10", "sqrt")
-_SCALE_FREE = (*_SINGULAR_AT_ZERO, "abs", "sign", "cbrt")
+_SCALE_FREE = (*_SINGULAR_AT_ZERO, "abs", "sign", "cbrt", "and", "or")
 _SWITCHES = (*COMPARISONS, "min", "max", "clip", "atan2")
 
+# The chance that a difference should vanish within the data, by where it stands.
+_CROSSES_IN_SWITCH = 0.95  # A threshold outside the data does nothing.
+_CROSSES_IN_ABS = 0.9
+_CROSSES_IN_ARGUMENT = 0.8  # As for a peak's centre.
+_CROSSES_IN_LATER_TERM = 0.3
+_CROSSES_IN_DENOMINATOR = 0.15  # That makes a pole, which is seldom meant.
+_CROSSES_IN_ROOT = 0.1  # That leaves the function's domain, unless it is at the data's edge.
+_CROSSES_IN_LOG = 0.05
 
-@dataclass(frozen=True)
-class _Aim:
-    """What an expression should look like at each candidate's two rows."""
+_POSITIVE = 0.65  # People write formulas so that their parameters are positive,
+_POSITIVE_SCALE = 0.85  # above all for scales, such as the K in K + x.
+_MODERATE_ARGUMENT = 0.85  # Functions such as exp and tanh do most of their bending near 1.
+_AIMS_AT_CHANGE = 0.8  # An argument's offset is usually absorbed by an amplitude.
+_NEAR_START = 0.8  # With no structure, a start is the best hint of a scale.
+_AT_KNOWN_FREQUENCY = 0.6
+_FREQUENCY_JITTER = 0.3  # Cycles; about the width of a periodogram's peak.
 
-    rows: Array  # Shape (candidates, 2).
-    size: Array | None = None  # None if any size will do.
-    is_change: Any = False  # Whether `size` is of the change between the rows, or of the value.
-    crosses_zero: float = 0.5  # The chance that a difference should vanish within the data.
-    periodic: bool = False
+_MODERATE: Decades = (-0.7, 0.7)
+_EXTREME: Decades = (-3, 1.7)  # From all but linear, to where exp has all but vanished.
+_EXPONENTS: Decades = (-0.7, 0.8)
+_RIVAL_TERM: Decades = (-1.5, 1.5)  # Any further from its neighbour, and one of them is idle.
+_BEYOND_ROWS: Decades = (-0.5, 2)  # In distances between the two rows.
+_BETWEEN_ROWS = (-0.2, 0.4)  # Likewise, and near the first, which is the guided one.
 
-    def measure(self, values: Array) -> Array:
-        level = np.abs(values[:, 1])
-        change = np.abs(values[:, 1] - values[:, 0])
-        return np.where(self.is_change & (change > 0), change, level)
+
+class _Leverage(IntEnum):
+    """How directly a factor's unset parameters set its size."""
+
+    NONE = 0
+    INSIDE_FUNCTION = 1
+    SOME_TERMS = 2
+    ALL_TERMS = 3
+    CONSTANT = 4
 
 
 def draw(
@@ -49,30 +70,26 @@ def draw(
     rng: np.random.Generator,
     count: int,
     unexplained: Array,
-    tones: Sequence[Array] = (),
+    frequencies: Sequence[Array] = (),
 ) -> Array:
-    """Draw the searched parameters, looking most where `unexplained` is large.
+    """Draw (count, nonlinear parameters), looking most where `unexplained` is large.
 
     That has a row for each member of a batch, and the candidates take the members in turn.
-    If the rows are a sample, `tones` are the frequencies along each carrier in all of them.
+    If the rows are a sample, `frequencies` are those along each time axis in all of them.
     """
-    drawing = _Drawing(problem, rng, count, unexplained, tones)
-    for term in problem.model.structure.basis:
+    structure = problem.model.structure
+    drawing = _Shaping(problem, rng, count, unexplained, frequencies)
+    for term in structure.basis:
         drawing.shape(term, drawing.fresh_aim())
-    if drawing.open_in(*problem.model.structure.nonlinear):
+    if drawing.unset(*structure.nonlinear):
         aim = drawing.fresh_aim()
-        if not problem.model.abilities.has_structure:
-            for each in problem.model.parameters:
-                drawing.settle(each, drawing.blind(each, aim))
-        drawing.shape(
-            problem.model.structure.offset,
-            replace(aim, size=np.abs(drawing.at(RESPONSE, aim)[:, 1])),
-        )
-        for each in drawing.open_in(
-            *problem.model.structure.nonlinear
-        ):  # Left over if it cancels out.
-            drawing.shape(each, aim)
-    return np.hstack([drawing.values[each] for each in problem.model.structure.nonlinear])
+        drawing.shape(structure.offset, replace(aim, size=np.abs(drawing.at(RESPONSE, aim)[:, 1])))
+        for parameter in drawing.unset(*structure.nonlinear):
+            if problem.model.abilities.has_structure:  # It is left over because it cancels out.
+                drawing.shape(parameter, aim)
+            else:
+                drawing.guess(parameter, aim)
+    return np.hstack([drawing.values[parameter] for parameter in structure.nonlinear])
 
 
 def first_residual(problem: Problem) -> Array:
@@ -86,60 +103,27 @@ def first_residual(problem: Problem) -> Array:
     return project(columns, np.atleast_2d(problem.response), EVERYWHERE).residual
 
 
-class _Drawing:
+class _Shaping(Drawing):
+    """Works down a formula, handing each part an aim that serves the aim of the whole."""
+
     def __init__(
         self,
         problem: Problem,
         rng: np.random.Generator,
         count: int,
         unexplained: Array,
-        tones: Sequence[Array],
+        frequencies: Sequence[Array],
     ) -> None:
-        self.problem, self.rng, self.count, self.unexplained = problem, rng, count, unexplained
-        self.tones = dict(zip(problem.model.structure.time_axes, tones, strict=False))
-        self.values: dict[Node, Array] = {}
-        self.members = np.arange(count) % len(unexplained)
-        sizes = np.abs(unexplained).max(axis=1, keepdims=True)
-        interest = np.cumsum(np.nan_to_num(unexplained / sizes) ** 2 + 1e-9, axis=1)
-        # Rising from member to member, so that one search serves all.
-        self.interest = (interest / interest[:, -1:] + np.arange(len(interest))[:, None]).ravel()
+        super().__init__(problem, rng, count, unexplained)
+        self.frequencies = dict(zip(problem.model.structure.time_axes, frequencies, strict=False))
 
-    def chance(self, probability: float) -> Array:
-        return self.rng.random(self.count) < probability
-
-    def decades(self, low: float, high: float) -> Array:
-        return 10 ** self.rng.uniform(low, high, self.count)
-
-    def signs(self, positive: float = 0.5) -> Array:
-        return np.where(self.chance(positive), 1.0, -1.0)
-
-    def fresh_aim(self, **settings: Any) -> _Aim:
-        """Pick pairs of rows at every distance, but mostly far apart."""
-        rows, (guide, spot, reach, stretch) = self.problem.rows, self.rng.random((4, self.count))
-        first, guided = (spot * rows).astype(int), np.flatnonzero(guide < 0.5)
-        first[guided] = np.searchsorted(self.interest, self.members[guided] + spot[guided]) % rows
-        second = first + self.signs() * np.ceil(rows ** np.sqrt(reach) * (1 + stretch) / 2)
-        second = np.where((second < 0) | (second >= rows), 2 * first - second, second)
-        return _Aim(np.stack([first, np.clip(second, 0, rows - 1).astype(int)], axis=1), **settings)
-
-    def at(self, node: Node, aim: _Aim) -> Array:
-        places = aim.rows + self.problem.rows * self.members[:, None]
-        data = {
-            leaf: self.problem.known[leaf].take(places)
-            for leaf in leaves([node], "column", "match")
-        }
-        return np.broadcast_to(evaluate(node, data | self.values), (self.count, 2))
-
-    def open_in(self, *nodes: Node) -> list[Node]:
-        return [each for each in leaves(nodes, "parameter") if each not in self.values]
-
-    def shape(self, node: Node, aim: _Aim) -> None:
+    def shape(self, node: Node, aim: Aim) -> None:
         """Give values to the parameters within `node` that have none yet."""
-        if not self.open_in(node):
+        if not self.unset(node):
             return
         if node.op == "parameter":
-            size = self.decades(-1, 1) if aim.size is None else aim.size
-            self.settle(node, self.signs(0.65) * size)
+            size = self.factors(ABOUT_ONE) if aim.size is None else aim.size
+            self.set(node, self.signs(_POSITIVE) * size)
         elif node.op in ("+", "-"):
             self.shape_sum(node, aim)
         elif node.op in ("*", "/", "neg"):
@@ -147,115 +131,115 @@ class _Drawing:
         elif node.op == "**":
             self.shape_power(node, aim)
         elif node.op == "where":
-            self.shape(node.args[0], self.fresh_aim())
-            self.shape(node.args[1], aim)
-            self.shape(node.args[2], aim)
+            condition, chosen, otherwise = node.args
+            self.shape(condition, self.fresh_aim())
+            self.shape(chosen, aim)
+            self.shape(otherwise, aim)
         elif node.op in _SWITCHES:
             for other in node.args[1:]:
-                self.shape(make("-", node.args[0], other), self.fresh_aim(crosses_zero=0.95))
+                difference = make("-", node.args[0], other)
+                self.shape(difference, self.fresh_aim(crosses_zero=_CROSSES_IN_SWITCH))
         else:
             for arg in node.args:
                 self.shape(arg, self.argument_aim(node.op, arg))
 
-    def blind(self, parameter: Node, aim: _Aim) -> Array:
-        """With no structure to go by, try the scales of the start, or of the data."""
+    def guess(self, parameter: Node, aim: Aim) -> None:
+        """With no structure to go by, try the scale of the start, or each of the data's scales."""
         start = self.problem.start[self.problem.model.parameters.index(parameter)]
-        leaf = self.problem.model.inputs[0]
-        first, second = self.at(leaf, aim).T
-        scales = [
-            first,
-            second - first,
-            1 / (second - first),
-            self.at(RESPONSE, aim)[:, 0],
-            np.ones(self.count),
-        ]
-        kind = self.rng.integers(len(scales), size=self.count)
-        values = np.where(
-            kind == 0,
-            first,
-            np.abs(np.choose(kind, scales)) * self.decades(-1, 1) * self.signs(0.85),
-        )
-        near = self.chance(0.8 if abs(start) > 0 else 0)
-        return np.asarray(np.where(near, start * self.decades(-1, 1), values))
+        position, other = self.at(self.problem.model.inputs[0], aim).T
+        width = other - position
+        height = self.at(RESPONSE, aim)[:, 0]
+        roles = [position, width, 1 / width, height, np.ones(self.count)]
+        role = self.rng.integers(len(roles), size=self.count)
+        scales = np.abs(np.choose(role, roles))
+        scattered = scales * self.factors(ABOUT_ONE) * self.signs(_POSITIVE_SCALE)
+        values = np.where(role == 0, position, scattered)
+        is_near = self.chance(_NEAR_START if abs(start) > 0 else 0)
+        self.set(parameter, np.where(is_near, start * self.factors(ABOUT_ONE), values))
 
-    def argument_aim(self, function: str, arg: Node) -> _Aim:
-        if function in _SCALE_FREE or function in ("and", "or"):
-            return self.fresh_aim(crosses_zero=0.05 if function in _SINGULAR_AT_ZERO else 0.9)
+    def argument_aim(self, function: str, arg: Node) -> Aim:
+        if function in _SINGULAR_AT_ZERO:
+            return self.fresh_aim(crosses_zero=_CROSSES_IN_LOG)
+        if function in _SCALE_FREE:
+            return self.fresh_aim(crosses_zero=_CROSSES_IN_ABS)
         if function in PERIODIC:
-            return self.periodic_aim(arg)
-        size = np.where(self.chance(0.85), self.decades(-0.7, 0.7), self.decades(-3, 1.7))
-        return self.fresh_aim(size=size, is_change=self.chance(0.8), crosses_zero=0.8)
+            return self.angle_aim(arg)
+        is_moderate = self.chance(_MODERATE_ARGUMENT)
+        size = np.where(is_moderate, self.factors(_MODERATE), self.factors(_EXTREME))
+        is_change = self.chance(_AIMS_AT_CHANGE)
+        return self.fresh_aim(size=size, is_change=is_change, crosses_zero=_CROSSES_IN_ARGUMENT)
 
-    def periodic_aim(self, angle: Node) -> _Aim:
+    def angle_aim(self, angle: Node) -> Aim:
         """Aim for the frequencies that the residuals show along the data in the angle."""
         if not angle.has_data:
-            return self.fresh_aim(size=self.rng.uniform(0, np.pi, self.count))
-        carrier = time_axis(angle)
-        along = np.broadcast_to(evaluate(carrier, self.problem.known), self.unexplained.shape)
-        ends = np.stack([along.argmin(axis=1), along.argmax(axis=1)], axis=1)[self.members]
-        share = self.count // len(along)
-        every = zip(along, self.unexplained, strict=True)
-        cycles = np.column_stack([frequencies(self.rng, *each, share) for each in every]).ravel()
-        if len(tones := self.tones.get(carrier, np.empty(0))):
-            heard = self.rng.choice(tones, self.count) * np.ptp(along) + self.rng.uniform(
-                -0.3, 0.3, self.count
-            )
-            cycles = np.where(self.chance(0.6), heard, cycles)
-        return _Aim(ends, 2 * np.pi * cycles, is_change=True, crosses_zero=1, periodic=True)
+            return self.fresh_aim(size=self.uniform(0, np.pi))
+        axis = time_axis(angle)
+        times = np.broadcast_to(evaluate(axis, self.problem.known), self.unexplained.shape)
+        ends = np.stack([times.argmin(axis=1), times.argmax(axis=1)], axis=1)[self.members]
+        by_member = [
+            draw_cycles(self.rng, own_times, residual, self.count // len(times))
+            for own_times, residual in zip(times, self.unexplained, strict=True)
+        ]
+        cycles = np.column_stack(by_member).ravel()
+        if len(known := self.frequencies.get(axis, np.empty(0))):
+            at_known = self.rng.choice(known, self.count) * np.ptp(times)
+            at_known += self.uniform(-_FREQUENCY_JITTER, _FREQUENCY_JITTER)
+            cycles = np.where(self.chance(_AT_KNOWN_FREQUENCY), at_known, cycles)
+        return Aim(ends, 2 * np.pi * cycles, is_change=True, crosses_zero=1, is_angle=True)
 
-    def shape_sum(self, node: Node, aim: _Aim) -> None:
-        """Size each term by those before it, taking the terms that vary by row first."""
-        every = sorted(
-            terms(node), key=lambda term: (bool(self.open_in(term[0])), not term[0].has_data)
-        )
+    def shape_sum(self, node: Node, aim: Aim) -> None:
+        """Size each term by those before it: the finished ones, then those that vary by row."""
+
+        def turn(signed: tuple[Node, int]) -> tuple[bool, bool]:
+            term, _ = signed
+            return bool(self.unset(term)), not term.has_data
+
         total: Array | None = None
-        varies = False
-        for term, sign in every:
-            if not self.open_in(term):
+        total_varies = False
+        for term, sign in sorted(terms(node), key=turn):
+            if not self.unset(term):
                 pass
-            elif varies and not term.has_data:
-                assert total is not None
-                self.shape_constant(term, -sign * self.location(total, aim), aim)
-            elif total is None or (aim.periodic and not varies):
+            elif total is None or (aim.is_angle and not total_varies):
                 self.shape(term, aim)
+            elif total_varies and not term.has_data:
+                self.shape_constant(term, -sign * self.origin(total, aim), aim)
             else:
-                size = aim.measure(total) * self.decades(-1.5, 1.5)
+                size = aim.measure(total) * self.factors(_RIVAL_TERM)
                 if aim.size is not None:
                     size = np.where(self.chance(0.5), size, aim.size)
-                self.shape(term, replace(aim, size=size, crosses_zero=0.3))
+                self.shape(term, replace(aim, size=size, crosses_zero=_CROSSES_IN_LATER_TERM))
             total = sign * self.at(term, aim) + (0 if total is None else total)
-            varies = varies or term.has_data
+            total_varies = total_varies or term.has_data
 
-    def location(self, varying: Array, aim: _Aim) -> Array:
+    def origin(self, varying: Array, aim: Aim) -> Array:
         """Where a quantity is measured from: a row, or somewhere beyond the rows."""
         first, second = varying.T
-        if aim.periodic and aim.size is not None:
+        if aim.is_angle and aim.size is not None:
             period = aim.measure(varying) * 2 * np.pi / aim.size
             return np.asarray(first + self.rng.random(self.count) * period)
-        inside = first + (second - first) * self.rng.uniform(-0.2, 0.4, self.count)
-        beyond = first + (first - second) * self.decades(-0.5, 2)
-        opposite = -self.signs(0.85) * second * self.decades(-1.5, 1.5)
-        outside = np.where(self.chance(0.5), beyond, opposite)
+        inside = first + (second - first) * self.uniform(*_BETWEEN_ROWS)
+        beyond = first + (first - second) * self.factors(_BEYOND_ROWS)
+        across_zero = -self.signs(_POSITIVE_SCALE) * second * self.factors(_RIVAL_TERM)
+        outside = np.where(self.chance(0.5), beyond, across_zero)
         return np.asarray(np.where(self.chance(aim.crosses_zero), inside, outside))
 
-    def shape_constant(self, node: Node, wanted: Array, aim: _Aim) -> None:
+    def shape_constant(self, node: Node, wanted: Array, aim: Aim) -> None:
         """Bring an expression without data to a wanted value, sign and all where it can."""
-        [*others, last] = self.open_in(node)
-        if others or node.op != "parameter":
-            self.shape(node, replace(aim, size=np.abs(wanted), is_change=False, periodic=False))
-            wrong = self.at(node, aim)[:, 0] * wanted < 0
-            wanted = np.where(wrong, -1, 1) * self.values[last][:, 0]
-        self.settle(last, wanted)
+        last = self.unset(node)[-1]
+        if node is not last:
+            self.shape(node, replace(aim, size=np.abs(wanted), is_change=False, is_angle=False))
+            has_wrong_sign = self.at(node, aim)[:, 0] * wanted < 0
+            wanted = np.where(has_wrong_sign, -1, 1) * self.values[last][:, 0]
+        self.set(last, wanted)
 
-    def shape_product(self, node: Node, aim: _Aim) -> None:
+    def shape_product(self, node: Node, aim: Aim) -> None:
         """Shape the factors freely, but for one, which then brings the product to its size."""
-        every = factors(node)
-        *others, (last, power) = sorted(every, key=lambda factor: self.leverage(factor[0]))
+        *others, (last, power) = sorted(factors(node), key=lambda factor: self.leverage(factor[0]))
         for factor, exponent in others:
-            crosses_zero = aim.crosses_zero if exponent > 0 else 0.15
-            self.shape(factor, replace(aim, size=None, crosses_zero=crosses_zero, periodic=False))
+            crosses_zero = aim.crosses_zero if exponent > 0 else _CROSSES_IN_DENOMINATOR
+            self.shape(factor, replace(aim, size=None, crosses_zero=crosses_zero, is_angle=False))
         if power < 0:
-            aim = replace(aim, crosses_zero=0.15)
+            aim = replace(aim, crosses_zero=_CROSSES_IN_DENOMINATOR)
         if aim.size is None:
             self.shape(last, aim)
             return
@@ -265,45 +249,28 @@ class _Drawing:
         size = (aim.size / aim.measure(rest)) ** power
         self.shape(last, replace(aim, size=size, is_change=aim.is_change & (power > 0)))
 
-    def leverage(self, node: Node) -> int:
-        """How directly a factor's parameters set its size."""
-        if not self.open_in(node):
-            return 0
+    def leverage(self, node: Node) -> _Leverage:
+        if not self.unset(node):
+            return _Leverage.NONE
         if node.op == "**" and not node.args[1].has_data and not node.args[1].has_parameters:
             return self.leverage(node.args[0])
         if node.op in ("+", "-"):
-            return 3 if all(self.open_in(term) for term, _ in terms(node)) else 2
-        return 1 if node.has_data else 4
+            is_all_unset = all(self.unset(term) for term, _ in terms(node))
+            return _Leverage.ALL_TERMS if is_all_unset else _Leverage.SOME_TERMS
+        return _Leverage.INSIDE_FUNCTION if node.has_data else _Leverage.CONSTANT
 
-    def shape_power(self, node: Node, aim: _Aim) -> None:
+    def shape_power(self, node: Node, aim: Aim) -> None:
         base, exponent = node.args
         if exponent.has_data:
             self.shape(exponent, self.argument_aim("exp", exponent))
-            if self.open_in(base) and not base.has_data:  # As in a*b**x.
+            if self.unset(base) and not base.has_data:  # As in a*b**x.
                 rate = self.argument_aim("exp", exponent)
                 growth = self.signs() * rate.size / rate.measure(self.at(exponent, rate))
                 self.shape_constant(base, np.exp(growth), rate)
         else:
-            self.shape(exponent, replace(aim, size=self.decades(-0.7, 0.8), is_change=False))
+            self.shape(exponent, replace(aim, size=self.factors(_EXPONENTS), is_change=False))
         powers = self.at(exponent, aim)[:, 1]
-        whole = exponent.op == "number" and exponent.value > 0 and exponent.value % 1 == 0
         size = None if aim.size is None else aim.size ** (1 / powers)
-        crosses_zero = max(aim.crosses_zero, 0.8) if whole else 0.1
-        self.shape(base, replace(aim, size=size, crosses_zero=crosses_zero, periodic=False))
-
-    def settle(self, parameter: Node, values: Array) -> None:
-        """Fix a parameter's values, within its bounds and at its start for some candidates."""
-        index = self.problem.model.parameters.index(parameter)
-        box, start = self.problem.box[index], self.problem.start[index]
-        values = np.where(np.isfinite(values), values, self.signs() * self.decades(-1, 1))
-        if not box.is_open:
-            values = np.where(box.clip(values) == values, values, -values)
-            strays = box.clip(values) != values
-            width = box.upper - box.lower
-            anywhere = box.lower + width * self.rng.random(self.count)
-            values = np.where(strays & np.isfinite(width), anywhere, reflect(values, box))
-        if not np.isnan(start):
-            values = np.where(
-                np.arange(self.count) // len(self.unexplained) % 4 == 0, start, values
-            )
-        self.values[parameter] = values[:, None]
+        is_whole = exponent.op == "number" and exponent.value > 0 and exponent.value % 1 == 0
+        crosses_zero = max(aim.crosses_zero, _CROSSES_IN_ARGUMENT) if is_whole else _CROSSES_IN_ROOT
+        self.shape(base, replace(aim, size=size, crosses_zero=crosses_zero, is_angle=False))

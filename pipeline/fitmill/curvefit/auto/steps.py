@@ -15,7 +15,7 @@ from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Stage, Step
 
 _SIDE = 48  # Gaps tried on each side.
-_ZOOM = 8
+_ZOOM = 8  # Well under `_SIDE`, so that each closer look overlaps several of the last one's gaps.
 
 
 @portable
@@ -24,15 +24,15 @@ class PlaceSteps(Stage[Problem, Array]):
     """Try every `stride`-th gap near one step, then look closer. The result is all parameters."""
 
     values: Array
-    jump: int
+    number: int  # Of the step.
     stride: int
 
     @classmethod
-    def begin(cls, problem: Problem, values: Array, jump: int = 0) -> "PlaceSteps":
-        return cls(values, jump, max(1, problem.rows // SAMPLE_ROWS // 4))
+    def begin(cls, problem: Problem, values: Array, number: int = 0) -> "PlaceSteps":
+        return cls(values, number, max(1, problem.rows // SAMPLE_ROWS // 4))
 
     def _candidates(self, problem: Problem) -> Array:
-        index, along, sign = problem.model.structure.steps[self.jump]
+        index, along, sign = problem.model.structure.steps[self.number]
         index = problem.model.nonlinear[index]
         distinct = np.unique(evaluate(along, problem.known))
         middles = (distinct[1:] + distinct[:-1]) / 2 if len(distinct) > 1 else distinct
@@ -43,7 +43,8 @@ class PlaceSteps(Stage[Problem, Array]):
         return problem.box.clip(candidates)
 
     def plan(self, problem: Problem) -> Plan:
-        count, program = 2 * _SIDE + 2, problem.model.residual
+        count = 2 * _SIDE + 2
+        program = problem.model.residual
         units = count_parts(count, program.group_size(count, problem.rows))
         return Plan(units, count * problem.rows * program.operations)
 
@@ -59,6 +60,6 @@ class PlaceSteps(Stage[Problem, Array]):
         values = candidates[as_fitness(np.concatenate(outputs)[: len(candidates)]).argmin()]
         if self.stride > 1:
             return Step(replace(self, values=values, stride=max(1, self.stride // _ZOOM)))
-        if self.jump + 1 < len(problem.model.structure.steps):
-            return Step(self.begin(problem, values, self.jump + 1))
+        if self.number + 1 < len(problem.model.structure.steps):
+            return Step(self.begin(problem, values, self.number + 1))
         return Step(values)

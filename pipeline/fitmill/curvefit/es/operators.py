@@ -47,7 +47,8 @@ def recombine(rng: np.random.Generator, parents: Population, count: int) -> Popu
 def mutate(rng: np.random.Generator, children: Population, how: Mutation, box: Box) -> Population:
     """Adapt σ log-normally, then move θ. Uncapped by the box's width, σ would run away."""
     shape = children.values.shape
-    shared, own = rng.standard_normal((shape[0], 1)), rng.standard_normal(shape)
+    shared = rng.standard_normal((shape[0], 1))
+    own = rng.standard_normal(shape)
     steps = children.steps * np.exp(how.shared_rate * shared + how.own_rate * own)
     steps = np.minimum(steps, box.upper - box.lower)
     variates = rng.standard_cauchy(shape) if how.cauchy else rng.standard_normal(shape)
@@ -59,7 +60,8 @@ def reflect(values: Array, box: Box) -> Array:
     if box.is_open:
         return values
     width = box.upper - box.lower
-    below, above = values < box.lower, values > box.upper
+    below = values < box.lower
+    above = values > box.upper
     excess = np.where(below, box.lower - values, values - box.upper)
     excess = np.where(np.isinf(width), excess, excess % (2 * width))
     excess = np.where(excess > width, 2 * width - excess, excess)

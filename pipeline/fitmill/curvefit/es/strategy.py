@@ -15,8 +15,8 @@ from fitmill.curvefit.es.operators import (
     ranked,
     recombine,
 )
-from fitmill.curvefit.inference.jacobian import Solution
 from fitmill.curvefit.problem import Problem
+from fitmill.curvefit.solution import Solution
 from fitmill.numerics.arrays import Array
 from fitmill.numerics.parts import count_parts
 from fitmill.search.codec import portable
@@ -87,7 +87,8 @@ class Generation(Stage[Problem, Solution]):
         parents = self.population[order[: self.strategy.parents]]
         best = float(rss[order[0]])
         if best >= self.elite_rss:  # (μ, λ) selection, except that an unbeaten best stays.
-            parents, best = self.elite + parents[:-1], self.elite_rss
+            parents = self.elite + parents[:-1]
+            best = self.elite_rss
         fraction = self.number / self.strategy.generations
         progress = Progress(best, float(np.median(rss)), len(rss), fraction)
         if self.number == self.strategy.generations or best <= self.strategy.target_rss:

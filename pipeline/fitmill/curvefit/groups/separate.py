@@ -10,12 +10,13 @@ from fitmill.curvefit.auto.multistart import MOST_STEPS
 from fitmill.curvefit.groups.batch_search import search_batch
 from fitmill.curvefit.groups.batches import Groups
 from fitmill.curvefit.inference.covariance import Inference, infer
-from fitmill.curvefit.inference.jacobian import Assess, Solution
+from fitmill.curvefit.inference.jacobian import Assess
 from fitmill.curvefit.local.levenberg import NEAR_DAMPING, descend
 from fitmill.curvefit.local.reweighting import least_deviant, reweigh
 from fitmill.curvefit.method import Method, solve
 from fitmill.curvefit.noise.gaussian import Gaussian
 from fitmill.curvefit.problem import Problem
+from fitmill.curvefit.solution import Solution
 from fitmill.errors import InputError
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable

@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fitmill.curvefit.auto.multistart import MOST_STEPS
 from fitmill.curvefit.box import EVERYWHERE
 from fitmill.curvefit.groups.batches import Groups
-from fitmill.curvefit.groups.separate import FitEach, search_each
+from fitmill.curvefit.groups.separate import USUAL_PASSES, FitEach, search_each
 from fitmill.curvefit.inference.covariance import Inference, infer
 from fitmill.curvefit.inference.jacobian import Assess, Estimates
-from fitmill.curvefit.local.blocked_qr import merged
-from fitmill.curvefit.local.levenberg import Descent, descend, point_from
+from fitmill.curvefit.local.blocked_qr import combined
+from fitmill.curvefit.local.levenberg import MOVED_DAMPING, Descent, Point, descend, point_from
 from fitmill.curvefit.local.projection import project
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
@@ -24,11 +25,15 @@ from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitStage, run_inline
 
 _MOST_STARTS = 6
-_MOST_STEPS, _MOST_RESEARCHES = 100, 4
+_MOST_STEPS = 100
+_MOST_SEARCHES = 4  # Once the descent ends, groups are searched anew, in case it stranded one.
 _TOLERANCE = 1e-15
+_OWN_TOLERANCE = 1e-18  # The groups' refits must be finer than the descent that they steer.
+_REFIT_PASSES = 20
 
 
 def begin(shared: Array) -> Stage[Groups, Inference]:
+    """`shared` holds the positions of the shared parameters."""
     return AfterSeparateFits(FitEach(), shared)
 
 
@@ -45,110 +50,122 @@ class AfterSeparateFits(Sequel[Groups, Inference, Inference]):
         if not len(found):
             raise problem.whole.undefined()
         ordered = found[np.argsort(found[:, 0], kind="stable")]
-        picks = np.unique(((np.arange(_MOST_STARTS) + 0.5) / _MOST_STARTS * len(found)).astype(int))
+        quantiles = (np.arange(_MOST_STARTS) + 0.5) / _MOST_STARTS
+        picks = np.unique((quantiles * len(found)).astype(int))
         return Step(Joint(self.shared, np.vstack([np.median(found, axis=0), ordered[picks]])))
 
 
 @portable
 @dataclass(frozen=True)
-class Share:
-    """What one batch makes of some shared values."""
+class BatchFit:
+    """One batch's groups, fitted with the shared parameters held at some values."""
 
-    values: Array
+    values: Array  # (members, all parameters)
     confirmed: Array
     rss: Array
-    columns: Array  # The shared slopes and the residual, less what the groups absorb; compressed.
+    # The shared slopes and the residual, less what the groups' own parameters absorb, as a
+    # triangle: (shared + 1, shared + 1).
+    columns: Array
 
 
 @portable
 @dataclass(frozen=True)
 class Joint(UnitStage[Groups, Inference]):
-    """Refit every group at each trial, from `shares` if `is_local`, and else by a new search."""
+    """Refit every group at each trial: from `fits` if `is_local`, and else by a new search."""
 
     shared: Array
-    trials: Array
-    shares: list[Share] | None = None
+    trials: Array  # (trials, shared)
+    fits: list[BatchFit] | None = None  # At the descent's point.
     descent: Descent | None = None
     is_local: bool = False
     steps: int = 0
     searches: int = 0
 
     def plan(self, problem: Groups) -> Plan:
-        return problem.plan(len(self.trials) * (20 if self.is_local else 100))
+        return problem.plan(len(self.trials) * (_REFIT_PASSES if self.is_local else USUAL_PASSES))
 
-    def evaluate_unit(self, problem: Groups, unit: int) -> list[Share]:
+    def evaluate_unit(self, problem: Groups, unit: int) -> list[BatchFit]:
         batch = problem.batch(unit)
-        return [self._share(problem, batch, unit, trial) for trial in self.trials]
+        return [self._fit(problem, batch, unit, trial) for trial in self.trials]
 
-    def _share(self, problem: Groups, batch: Problem, unit: int, trial: Array) -> Share:
+    def _fit(self, problem: Groups, batch: Problem, unit: int, trial: Array) -> BatchFit:
         held = batch.holding(dict(zip(self.shared.tolist(), trial.tolist(), strict=True)))
         own = np.delete(np.arange(len(batch.start)), self.shared)
-        if self.shares and self.is_local:
-            before = self.shares[unit]
-            point, _ = descend(
-                held, before.values[:, own][:, held.model.nonlinear], 1e-18, 40, damping=1e-4
-            )
-            found, confirmed = point.joined(held), before.confirmed
+        if self.fits and self.is_local:
+            starts = self.fits[unit].values[:, own[held.model.nonlinear]]
+            point, _ = descend(held, starts, _OWN_TOLERANCE, MOST_STEPS, damping=MOVED_DAMPING)
+            found = point.joined(held)
+            confirmed = self.fits[unit].confirmed
         else:
             found, confirmed = search_each(held, problem.method, unit)
         values = np.empty((len(found), len(batch.start)))
-        values[:, own], values[:, self.shared] = found, trial
+        values[:, own] = found
+        values[:, self.shared] = trial
         estimates = run_inline(Assess(values), batch)
-        usable = np.isfinite(estimates.rss)
-        rests = _unabsorbed(batch, estimates, self.shared)[:, usable].reshape(
-            len(self.shared) + 1, -1
-        )
-        columns = merged([rests, np.zeros((len(rests), len(rests)))])
-        return Share(values, confirmed, estimates.rss, columns)
+        size = len(self.shared) + 1
+        rests = _unabsorbed(batch, estimates, self.shared)[:, np.isfinite(estimates.rss)]
+        columns = combined([rests.reshape(size, -1), np.zeros((size, size))])
+        return BatchFit(values, confirmed, estimates.rss, columns)
 
-    def advance(self, problem: Groups, outputs: Sequence[list[Share]]) -> Step[Inference]:
-        whole, box = problem.whole, problem.whole.box[self.shared]
-        by_trial = [list(each) for each in zip(*outputs, strict=True)]
-        rss = np.array([np.concatenate([share.rss for share in each]) for each in by_trial])
-        failures, totals = (
-            (~np.isfinite(rss)).sum(axis=1),
-            np.where(np.isfinite(rss), rss, 0).sum(axis=1),
-        )
-        best = np.lexsort([totals, failures])[0]
-        shares, total = by_trial[best], totals[best]
-        if self.shares and failures[best] > sum(
-            (~np.isfinite(each.rss)).sum() for each in self.shares
-        ):
+    def advance(self, problem: Groups, outputs: Sequence[list[BatchFit]]) -> Step[Inference]:
+        by_trial = [list(fits) for fits in zip(*outputs, strict=True)]
+        failures, totals = zip(*map(_score, by_trial), strict=True)
+        best = int(np.lexsort([totals, failures])[0])
+        fits = by_trial[best]
+        total = totals[best]
+        if self.fits and failures[best] > _score(self.fits)[0]:  # Losing a group is no gain.
             total = np.inf
-        *slopes, residual = np.ascontiguousarray(merged([each.columns for each in shares]))[:, None]
-        fit = replace(project([], residual, EVERYWHERE, len(slopes)), rss=np.array([total]))
-        point = point_from(self.trials[[best]], fit, slopes, box)
-        if self.descent and self.shares and self.is_local:
-            descent = self.descent.take(whole, point)
-            shares = shares if (descent.point.values == self.trials).all() else self.shares
-        elif (
-            self.descent and self.shares and total > self.descent.point.rss[0] - whole.margin(total)
-        ):
-            return Step(Conclude(self.shared, self.shares))  # A new search found nothing better.
+        point = self._point(problem, self.trials[[best]], fits, total)
+        if not (self.descent and self.fits):
+            descent = Descent.at(point, MOVED_DAMPING)
+        elif self.is_local:
+            descent = self.descent.take(problem.whole, point)
+            was_accepted = (descent.point.values == self.trials).all()
+            fits = fits if was_accepted else self.fits
+        elif total > self.descent.point.rss[0] - problem.whole.margin(total):
+            return Step(Conclude(self.shared, self.fits))  # A new search found nothing better.
         else:
-            descent = Descent.at(point, 1e-4)
-        progress = Progress(float(descent.point.rss[0]), float(np.median(totals)), rss.size)
-        following = replace(self, shares=shares, descent=descent, steps=self.steps + 1)
-        if not descent.is_done(whole, _TOLERANCE)[0] and self.steps < _MOST_STEPS:
-            return Step(replace(following, trials=descent.trial(box), is_local=True), progress)
-        if self.searches == _MOST_RESEARCHES:
-            return Step(Conclude(self.shared, shares), progress)
-        return Step(
-            replace(
-                following, trials=descent.point.values, is_local=False, searches=self.searches + 1
-            ),
-            progress,
-        )
+            descent = Descent.at(point, MOVED_DAMPING)
+        evaluations = len(self.trials) * len(problem.counts)
+        progress = Progress(float(descent.point.rss[0]), float(np.median(totals)), evaluations)
+        return Step(self._next(problem, fits, descent), progress)
+
+    def _point(self, problem: Groups, trial: Array, fits: list[BatchFit], rss: float) -> Point:
+        columns = np.ascontiguousarray(combined([fit.columns for fit in fits]))
+        *slopes, residual = columns[:, np.newaxis]
+        start = replace(project([], residual, EVERYWHERE, len(slopes)), rss=np.array([rss]))
+        return point_from(trial, start, slopes, problem.whole.box[self.shared])
+
+    def _next(
+        self, problem: Groups, fits: list[BatchFit], descent: Descent
+    ) -> Stage[Groups, Inference]:
+        following = replace(self, fits=fits, descent=descent, steps=self.steps + 1)
+        if not descent.is_done(problem.whole, _TOLERANCE)[0] and self.steps < _MOST_STEPS:
+            trial = descent.trial(problem.whole.box[self.shared])
+            return replace(following, trials=trial, is_local=True)
+        if self.searches == _MOST_SEARCHES:
+            return Conclude(self.shared, fits)
+        here = descent.point.values
+        return replace(following, trials=here, is_local=False, searches=self.searches + 1)
+
+
+def _score(fits: list[BatchFit]) -> tuple[int, float]:
+    """How many groups failed, and the RSS of the rest."""
+    rss = np.concatenate([fit.rss for fit in fits])
+    is_finite = np.isfinite(rss)
+    return int(np.count_nonzero(~is_finite)), float(np.where(is_finite, rss, 0).sum())
 
 
 def _unabsorbed(batch: Problem, estimates: Estimates, shared: Array) -> Array:
-    """The shared slopes and the residual, orthogonal to each group's own slopes."""
-    free = (estimates.values != batch.box.lower) & (estimates.values != batch.box.upper)
+    """The shared slopes and the residual, orthogonal to each group's own slopes.
+
+    Returns (shared + 1, members, parameters), the last axis being the Jacobian's rotated rows.
+    """
+    is_free = (estimates.values != batch.box.lower) & (estimates.values != batch.box.upper)
     slopes = estimates.jacobian.transpose(2, 0, 1)
-    own = list(np.delete(slopes * free.T[:, :, None], shared, axis=0))
-    return np.array(
-        [project(own, each, EVERYWHERE).residual for each in (*slopes[shared], estimates.residual)]
-    )
+    own = list(np.delete(slopes * is_free.T[:, :, None], shared, axis=0))
+    columns = (*slopes[shared], estimates.residual)
+    return np.array([project(own, column, EVERYWHERE).residual for column in columns])
 
 
 @portable
@@ -157,38 +174,35 @@ class Conclude(UnitStage[Groups, Inference]):
     """Infer for each group, with what all the groups know of the shared parameters."""
 
     shared: Array
-    shares: list[Share]
+    fits: list[BatchFit]
 
     def plan(self, problem: Groups) -> Plan:
         return problem.plan(2)
 
     def evaluate_unit(self, problem: Groups, unit: int) -> Inference:
-        batch, share = problem.batch(unit), self.shares[unit]
-        estimates = run_inline(Assess(share.values), batch)
+        batch = problem.batch(unit)
+        own = self.fits[unit]
+        estimates = run_inline(Assess(own.values), batch)
         *slopes, residual = _unabsorbed(batch, estimates, self.shared)
         # Swap the group's own evidence on the shared parameters for that of all groups.
         estimates.jacobian[:, :, self.shared] -= np.stack(slopes, axis=2)
-        pooled = merged([each.columns for each in self.shares])[:, : len(self.shared)]
-        added = np.zeros((len(share.values), len(self.shared), len(batch.start)))
+        pooled = combined([fit.columns for fit in self.fits])[:, : len(self.shared)]
+        added = np.zeros((len(own.values), len(self.shared), len(batch.start)))
         added[:, :, self.shared] = pooled[:-1].T
         estimates.jacobian = np.concatenate([estimates.jacobian, added], axis=1)
-        estimates.residual = np.hstack(
-            [estimates.residual - residual, np.tile(pooled[-1], (len(added), 1))]
-        )
-        return infer(batch, estimates, share.confirmed)
+        pooled_residual = np.tile(pooled[-1], (len(added), 1))
+        estimates.residual = np.hstack([estimates.residual - residual, pooled_residual])
+        return infer(batch, estimates, own.confirmed)
 
     def advance(self, problem: Groups, outputs: Sequence[Inference]) -> Step[Inference]:
         found = problem.in_order(outputs)
         usable = np.isfinite(found.rss)
         # Each group's degrees of freedom have paid for the shared parameters; only one should.
-        paid = np.linalg.matrix_rank(
-            np.nan_to_num(
-                found.root[usable][0][self.shared]
-                / np.hypot.reduce(found.root[usable][0][self.shared], axis=1)[:, None]
-            )
-        )
-        found.dof[:] = dof = found.dof[usable].sum() + paid * (usable.sum() - 1)
+        root = found.root[usable][0][self.shared]
+        paid = np.linalg.matrix_rank(np.nan_to_num(root / np.hypot.reduce(root, axis=1)[:, None]))
+        dof = found.dof[usable].sum() + paid * (usable.sum() - 1)
         whole = problem.whole
+        found.dof[:] = dof
         found.scale[:] = whole.noise.scale(whole, found.values, found.rss[usable].sum(), dof)
         found.log_likelihood[:] = np.nan  # The groups have one likelihood between them.
         return Step(found)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitmill.curvefit.local.blocked_qr import blocks, merged, plan_rows, triangle
-from fitmill.curvefit.local.levenberg import finite_slope
+from fitmill.curvefit.local.blocked_qr import combined, compressed, plan_rows
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array, Rows
 from fitmill.search.codec import portable
@@ -14,46 +13,32 @@ from fitmill.search.protocol import Plan, Step, UnitStage
 
 
 @portable
-@dataclass(frozen=True)
-class Solution:
-    """What a search of one table ends with."""
-
-    values: Array
-    confirmed: bool
-    rivals: list[tuple[Array, float]]  # Other optima within the noise: their values and RSS.
-
-
-@portable
 @dataclass
 class Estimates(Rows):
-    values: Array
+    values: Array  # (members, parameters)
     rss: Array
-    jacobian: Array  # Rotated so as to be square, with the residual rotated alike.
-    residual: Array
+    jacobian: Array  # Rotated so as to be square: (members, parameters, parameters).
+    residual: Array  # Rotated alike: (members, parameters).
 
 
 @portable
 @dataclass(frozen=True)
 class Assess(UnitStage[Problem, Estimates]):
-    """The result is `Estimates`, for one table's values or for a batch's."""
-
-    values: Array
+    values: Array  # (members, parameters)
 
     def plan(self, problem: Problem) -> Plan:
         return plan_rows(problem, problem.model.jacobian, len(self.values))
 
     def evaluate_unit(self, problem: Problem, unit: int) -> Array:
-        triangles = []
-        for block in blocks(problem, problem.model.jacobian, self.values, unit):
-            block[:, :-1] = finite_slope(block[:, :-1])
-            triangles.append(triangle(block))
-        return merged(triangles)
+        return compressed(problem, problem.model.jacobian, self.values, unit, slopes=slice(-1))
 
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Estimates]:
-        compressed, (count, size) = merged(outputs), self.values.shape
-        square = np.zeros((count, size + 1, size + 1))
-        square[:, : compressed.shape[2]] = compressed.mT
-        rss = np.vecdot(square[:, :, -1], square[:, :, -1])
+        triangle = combined(outputs).mT
+        members, size = self.values.shape
+        square = np.zeros((members, size + 1, size + 1))  # A short table doesn't fill it.
+        square[:, : triangle.shape[1]] = triangle
+        residual = square[:, :, -1]
+        rss = np.vecdot(residual, residual)
         return Step(
-            Estimates(self.values, rss, square[:, :-1, :-1].copy(), square[:, :-1, -1].copy())
+            Estimates(self.values, rss, square[:, :-1, :-1].copy(), residual[:, :-1].copy())
         )

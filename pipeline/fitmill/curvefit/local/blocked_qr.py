@@ -1,12 +1,14 @@
 """Long columns as their QR triangle, which is all that least squares needs of them.
 
-Triangles of row blocks combine into the triangle of all rows, so workers can share a table.
+Triangles of row blocks combine into the triangle of all rows, so workers can share a table. This
+is the tall-skinny QR of Demmel and others (SIAM J. Sci. Comput. 34, 2012).
 """
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from fitmill.curvefit.local.levenberg import finite_slope
 from fitmill.curvefit.model.protocol import Evaluable
 from fitmill.curvefit.observations import Observations
 from fitmill.curvefit.problem import Problem
@@ -41,10 +43,21 @@ def _rows_of(problem: Problem, unit: int) -> list[Observations]:
     return [own.subset(part(index, _BLOCK_ROWS)) for index in range(count)]
 
 
-def triangle(block: Array) -> Array:
-    """Compress a block's rows, keeping its axes in their order."""
+def compressed(
+    problem: Problem, program: Evaluable, values: Array, unit: int, slopes: slice
+) -> Array:
+    """One unit of rows as a triangle. `slopes` says which of the outputs are derivatives."""
+    triangles = []
+    for block in blocks(problem, program, values, unit):
+        block[:, slopes] = finite_slope(block[:, slopes])
+        triangles.append(_triangle(block))
+    return combined(triangles)
+
+
+def combined(triangles: Sequence[Array]) -> Array:
+    return triangles[0] if len(triangles) == 1 else _triangle(np.concatenate(triangles, axis=-1))
+
+
+def _triangle(block: Array) -> Array:
+    """From (…, outputs, rows) to (…, outputs, at most as many rows)."""
     return np.asarray(np.linalg.qr(block.mT, mode="r")).mT
-
-
-def merged(triangles: Sequence[Array]) -> Array:
-    return triangles[0] if len(triangles) == 1 else triangle(np.concatenate(triangles, axis=-1))

@@ -16,23 +16,28 @@ from fitmill.numerics.arrays import Array
 # A column that keeps less of its length than this is rounding error. Extended precision sees finer,
 # but its answer must still hold in doubles.
 _DEPENDENT = 1e-13
+_DEPENDENT_IF_EXTENDED = _DEPENDENT / 50
+_LEAST_SAFE_SQUARE = 1e-280  # Below this, the smaller terms of a sum of squares have underflowed.
 
 
 def as_columns(outputs: Sequence[Any], rows: int) -> list[Array]:
     """Give a program's outputs two axes and their full length."""
-    shaped = map(np.atleast_2d, outputs)
-    return [each if each.shape[1] == rows else np.repeat(each, rows, axis=1) for each in shaped]
+    return [
+        column if column.shape[1] == rows else np.repeat(column, rows, axis=1)
+        for column in map(np.atleast_2d, outputs)
+    ]
 
 
-def length(column: Array) -> Array:
+def _length(column: Array) -> Array:
     squares = np.vecdot(column, column)
-    if squares.min() > 1e-280 and squares.max() < np.inf:
-        return np.sqrt(squares)  # type: ignore[no-any-return]
     lengths: Array = np.sqrt(squares)
-    extreme = ~((squares > 1e-280) & (squares < np.inf))  # As for exp(k*x) with years as x.
-    largest = np.abs(column[extreme]).max(axis=1)
-    scaled = column[extreme] / np.where(largest > 0, largest, 1)[:, None]
-    lengths[extreme] = largest * np.sqrt(np.vecdot(scaled, scaled))
+    if squares.min() > _LEAST_SAFE_SQUARE and squares.max() < np.inf:
+        return lengths
+    # As for exp(k*x) with years as x.
+    is_extreme = ~((squares > _LEAST_SAFE_SQUARE) & (squares < np.inf))
+    largest = np.abs(column[is_extreme]).max(axis=1)
+    scaled = column[is_extreme] / np.where(largest > 0, largest, 1)[:, None]
+    lengths[is_extreme] = largest * np.sqrt(np.vecdot(scaled, scaled))
     return lengths
 
 
@@ -40,23 +45,25 @@ class GrowingQR:
     """A QR factorisation that grows by a column at a time, and drops dependent columns."""
 
     def __init__(self, candidates: int, size: int, dtype: Any) -> None:
-        self.directions: list[Array] = []
-        self.triangle = np.zeros((candidates, size, size), dtype)
+        self.directions: list[Array] = []  # Q's columns.
+        self.triangle = np.zeros((candidates, size, size), dtype)  # R
 
     def split(self, column: Array, shares: Array) -> Array:
         """Write the column's share of each direction into `shares`, and return the rest of it."""
         for index, direction in enumerate(self.directions):
-            shares[:, index] = share = np.vecdot(direction, column)
+            share = np.vecdot(direction, column)
+            shares[:, index] = share
             column = column - share[:, None] * direction
         return column
 
     def extend(self, column: Array) -> None:
         index = len(self.directions)
         rest = self.split(column, self.triangle[:, :, index])
-        kept = length(rest)
+        kept = _length(rest)
         if index:
+            least = _DEPENDENT if kept.itemsize == 8 else _DEPENDENT_IF_EXTENDED
             whole = np.abs(self.triangle[: len(kept), :index, index]).max(axis=1)
-            kept[kept < (_DEPENDENT if kept.itemsize == 8 else _DEPENDENT / 50) * whole] = 0
+            kept[kept < least * whole] = 0
         self.triangle[:, index, index] = kept
         self.directions.append(rest * np.where(kept == 0, 0, 1 / kept)[:, None])
 
@@ -74,15 +81,15 @@ class GrowingQR:
 @dataclass
 class Projection:
     qr: GrowingQR
-    coefficients: Array
-    residual: Array
+    coefficients: Array  # (candidates, columns)
+    residual: Array  # (candidates, rows)
     rss: Array  # Infinite for a candidate that overflowed.
 
 
 def project(columns: list[Array], target: Array, box: Box, spare: int = 0) -> Projection:
     """Fit the columns to the target within bounds, leaving room for `spare` more columns."""
     free = _unbounded(columns, target, spare)
-    if box.is_open or (box.clip(free.coefficients) == free.coefficients).all():
+    if box.is_open or box.holds(free.coefficients).all():
         return free
     pins = _pinned_values(free, box)
     bounded = _with_pins(columns, target, pins, spare)
@@ -91,20 +98,22 @@ def project(columns: list[Array], target: Array, box: Box, spare: int = 0) -> Pr
 
 
 def _unbounded(columns: list[Array], target: Array, spare: int) -> Projection:
-    candidates = max(len(each) for each in (*columns, target))
+    candidates = max(len(column) for column in (*columns, target))
     qr = GrowingQR(candidates, len(columns) + spare, target.dtype)
     for column in columns:
         qr.extend(column)
     shares = np.zeros((candidates, len(columns)), target.dtype)
     residual = qr.split(target, shares)
     coefficients = qr.solve(shares)
+    # Zero times a coefficient that overflowed is NaN, which disqualifies its candidate.
     rss = np.vecdot(residual, residual) + 0 * coefficients.sum(axis=1)
     return Projection(qr, coefficients, residual, as_fitness(rss))
 
 
 def _with_pins(columns: list[Array], target: Array, pins: Array, spare: int = 0) -> Projection:
     """Fit with some coefficients held. `pins` is NaN for the others."""
-    free, held = np.isnan(pins), np.nan_to_num(pins)
+    free = np.isnan(pins)
+    held = np.nan_to_num(pins)
     for index, column in enumerate(columns):
         target = target - held[:, index, None] * column
     masked = [column * free[:, index, None] for index, column in enumerate(columns)]
@@ -114,7 +123,11 @@ def _with_pins(columns: list[Array], target: Array, pins: Array, spare: int = 0)
 
 
 def _pinned_values(free: Projection, box: Box) -> Array:
-    """Find the bounds that hold at the optimum, by an active-set search on the small triangle."""
+    """Find the bounds that hold at the optimum, by an active-set search on the small triangle.
+
+    This is BVLS (Stark and Parker, Computational Statistics 10, 1995): move towards the fit of the
+    free coefficients, pin the first to meet a bound, and else release the pin that pulls hardest.
+    """
     count, size = free.coefficients.shape
     triangle = free.qr.triangle[:, :size, :size]
     columns = [triangle[:, :, index] for index in range(size)]

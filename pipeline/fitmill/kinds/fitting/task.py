@@ -42,8 +42,10 @@ class FitTask:
         [figures] = figures_of(setup, outcome.inference, outcome.intervals)
         fit = Fit.of(setup.model_fields(), figures)
         rivals = [
-            Rival(rss=rss, parameters=dict(zip(setup.free, values.tolist(), strict=True)))
-            for values, rss in outcome.rivals
+            Rival(
+                rss=rival.rss, parameters=dict(zip(setup.free, rival.values.tolist(), strict=True))
+            )
+            for rival in outcome.rivals
         ]
         warnings = [*fit.warnings, *rival_notices(fit.rss, rivals), *setup.notices]
         added = {"rivals": rivals, "warnings": warnings, "digests": self._digests()}
