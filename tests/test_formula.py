@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from fitmill import InputError
 from fitmill.formula.algebra import derivative, linear_parameters
 from fitmill.formula.binding import bind_formula, bind_names, column_names
-from fitmill.formula.nodes import column, parameter
+from fitmill.formula.nodes import ONE, column, parameter, weighted_sum
 from fitmill.formula.operations import FUNCTIONS
 from fitmill.formula.parser import parse_equation, parse_expression
 from fitmill.formula.printer import to_text
@@ -204,3 +204,11 @@ def test_binding(text, header, declared, columns, parameters):
 def test_binding_refusals(text, declared, complaint):
     with pytest.raises(InputError, match=complaint):
         bind_formula(text, ["x", "y", "T"], declared.split())
+
+
+def test_a_weighted_sum_is_printed_as_people_write_it():
+    x, flag = column("x"), parse_expression('site == "north"')
+    terms = [ONE, x, parse_expression("x - 3"), parse_expression("x*x**2"), flag]
+    printed = to_text(weighted_sum([-1.5, 0, -2, 1e-30, 4], terms))
+    assert printed == '-1.5 - 2*(x - 3) + 1e-30*x*x**2 + 4*(site == "north")'
+    assert to_text(weighted_sum([0], [x])) == "0"

@@ -4,15 +4,16 @@ A sum of a thousand terms is a thousand levels deep, so walks here use no recurs
 """
 
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from itertools import compress
+from typing import Any, Final, TypeVar
 from weakref import WeakValueDictionary
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True, weakref_slot=True)
 class Node:
     """An operator or function with its arguments, or a leaf with its value. Build with `make`.
 
@@ -20,11 +21,12 @@ class Node:
     which stands for `column == "text"`.
     """
 
-    op: str
-    args: tuple["Node", ...]
-    value: Any
-    has_parameters: bool
-    has_data: bool
+    # Final rather than frozen, which would double the time to make one.
+    op: Final[str]
+    args: Final[tuple["Node", ...]]
+    value: Final[Any]
+    has_parameters: Final[bool]
+    has_data: Final[bool]
 
 
 _interned: WeakValueDictionary[tuple[Any, ...], Node] = WeakValueDictionary()
@@ -36,8 +38,11 @@ def make(op: str, *args: Node, value: Any = None) -> Node:
     with _interning:
         node = _interned.get(key)
         if node is None:
-            has_parameters = op == "parameter" or any(arg.has_parameters for arg in args)
-            has_data = op in ("column", "match") or any(arg.has_data for arg in args)
+            has_parameters = op == "parameter"
+            has_data = op in ("column", "match")
+            for arg in args:
+                has_parameters |= arg.has_parameters
+                has_data |= arg.has_data
             node = _interned[key] = Node(op, args, value, has_parameters, has_data)
     return node
 
@@ -54,20 +59,35 @@ def parameter(name: str) -> Node:
     return make("parameter", value=name)
 
 
-ZERO, ONE = number(0), number(1)
+ZERO = number(0)
+ONE = number(1)
+
+
+def weighted_sum(coefficients: Sequence[float], terms: Sequence[Node]) -> Node:
+    """Σ coefficient × term without the zeros, as one node that can only be printed.
+
+    A network has thousands of coefficients, and three nodes for each would slow small searches.
+    """
+    used = list(compress(terms, coefficients))
+    return make("weighted_sum", *used, value=tuple(filter(None, coefficients))) if used else ZERO
 
 
 def walk(*roots: Node) -> list[Node]:
     """List every node once, left to right, with arguments before what uses them."""
     done: dict[Node, None] = {}
-    stack = [(root, False) for root in reversed(roots)]
+    stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(roots))]
     while stack:
-        node, expanded = stack.pop()
-        if expanded or not node.args:
-            done[node] = None
-        elif node not in done:
-            stack.append((node, True))
-            stack.extend((arg, False) for arg in reversed(node.args))
+        parent, args = stack[-1]
+        for node in args:
+            if not node.args:
+                done[node] = None
+            elif node not in done:
+                stack.append((node, iter(node.args)))
+                break
+        else:
+            stack.pop()
+            if parent is not None:
+                done[parent] = None
     return list(done)
 
 

@@ -2,8 +2,9 @@
 
 import math
 import re
+from collections.abc import Sequence
 
-from fitmill.formula.nodes import Node, fold, leaves
+from fitmill.formula.nodes import ONE, Node, walk
 from fitmill.formula.parser import (
     ATOM,
     COMPARISON,
@@ -13,24 +14,37 @@ from fitmill.formula.parser import (
     PRECEDENCE,
     PRODUCT,
     SIGN,
+    SUM,
 )
+from fitmill.numerics.spelling import number_text
+
+_NAME = re.compile(NAME)
+_RESERVED = (*KEYWORDS, "pi")
+_QUOTE = '"'
 
 _Printed = tuple[str, int]  # The text, and how tightly it binds.
 
 
 def to_text(root: Node) -> str:
-    parameters = {leaf.value for leaf in leaves([root], "parameter")}
+    return to_texts([root])[0]
 
-    def unambiguous(node: Node, args: list[_Printed]) -> _Printed:
-        shadowed = node.op == "column" and node.value in parameters
-        return (f"`{node.value}`", ATOM) if shadowed else _print(node, args)
 
-    return fold(root, unambiguous)[0]
+def to_texts(roots: Sequence[Node]) -> list[str]:
+    """What the expressions share is printed only once."""
+    nodes = walk(*roots)
+    parameters = {node.value for node in nodes if node.op == "parameter"}
+    printed: dict[Node, _Printed] = {}
+    for node in nodes:
+        if node.op == "column" and node.value in parameters:
+            printed[node] = f"`{node.value}`", ATOM
+        else:
+            printed[node] = _print(node, [printed[arg] for arg in node.args])
+    return [printed[root][0] for root in roots]
 
 
 def quoted(name: str) -> str:
     """Spell a column's name as a formula must."""
-    if re.fullmatch(NAME, name) and name not in (*KEYWORDS, "pi"):
+    if _NAME.fullmatch(name) and name not in _RESERVED:
         return name
     return "`" + name.replace("`", "``") + "`"
 
@@ -38,21 +52,44 @@ def quoted(name: str) -> str:
 def _print(node: Node, args: list[_Printed]) -> _Printed:
     match node.op:
         case "number":
-            text = "pi" if node.value == math.pi else repr(node.value).removesuffix(".0")
-            return text, SIGN if node.value < 0 else ATOM
+            return _number(node.value), SIGN if node.value < 0 else ATOM
         case "name" | "column" | "parameter":
             return quoted(node.value), ATOM
         case "match":
-            name, label = node.value[0], node.value[1].replace('"', '""')
-            return f'{quoted(name)} == "{label}"', COMPARISON
+            name, label = node.value
+            return f'{quoted(name)} == "{label.replace(_QUOTE, 2 * _QUOTE)}"', COMPARISON
         case "neg":
             return "-" + _bracketed(args[0], POWER), SIGN
+        case "weighted_sum":
+            return _weighted_sum(node, args), SUM
         case op if op in PRECEDENCE:
-            level = PRECEDENCE[op]
-            left = _bracketed(args[0], level + (level in (POWER, COMPARISON)))
-            right = _bracketed(args[1], level + (level != POWER))
-            return (f"{left}{op}{right}" if level >= PRODUCT else f"{left} {op} {right}"), level
+            return _operator(op, *args)
     return f"{node.op}({', '.join(text for text, _ in args)})", ATOM
+
+
+def _number(value: float) -> str:
+    return "pi" if value == math.pi else number_text(value)
+
+
+def _operator(op: str, left: _Printed, right: _Printed) -> _Printed:
+    """An operand of the same precedence needs no brackets on the side where it would bind first."""
+    level = PRECEDENCE[op]
+    left_text = _bracketed(left, level + 1 if level in (POWER, COMPARISON) else level)
+    right_text = _bracketed(right, level if level == POWER else level + 1)
+    space = "" if level >= PRODUCT else " "
+    return f"{left_text}{space}{op}{space}{right_text}", level
+
+
+def _weighted_sum(node: Node, args: list[_Printed]) -> str:
+    parts: list[str] = []
+    for coefficient, term, printed in zip(node.value, node.args, args, strict=True):
+        if parts:
+            parts += [" - " if coefficient < 0 else " + ", _number(abs(coefficient))]
+        else:
+            parts.append(_number(coefficient))
+        if term is not ONE:
+            parts += ["*", _bracketed(printed, PRODUCT)]
+    return "".join(parts)
 
 
 def _bracketed(printed: _Printed, least: int) -> str:

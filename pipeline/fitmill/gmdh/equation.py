@@ -1,80 +1,79 @@
-"""Models as lines of the formula language, at full precision."""
+"""Models as expressions of the formula language, with named definitions for their parts."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from fitmill.formula.nodes import Node, make, number
+from fitmill.formula.printer import to_texts
 from fitmill.gmdh.problem import Scaling
 
 
-class Part(NamedTuple):
-    """An expression, with the definitions and features that it needs, each as a bit mask."""
+class Needs(NamedTuple):
+    """What an expression reads, directly or through definitions: positions, and a count."""
 
-    text: str
-    lines: int = 0
-    features: int = 0
-
-
-def needing(text: str, parts: Iterable[Part]) -> Part:
-    lines = features = 0
-    for part in parts:
-        lines, features = lines | part.lines, features | part.features
-    return Part(text, lines, features)
+    definitions: list[int]
+    features: list[int]
+    neurons: int
 
 
-def positions(mask: int) -> list[int]:
-    return [index for index, bit in enumerate(reversed(f"{mask:b}")) if bit == "1"]
+class Definitions:
+    """The parts that the models of one search share."""
 
+    def __init__(self, features: Sequence[Node], taken: Collection[str]) -> None:
+        """`features` holds each feature's leaf. No definition may have a name that is `taken`."""
+        self.features = features
+        self._taken = taken
+        self._meanings: dict[Node, Node] = {}  # By name, in the order of their definition.
+        self._neurons: set[Node] = set()
+        self._standardised: dict[int, Node] = {}
 
-class Writer:
-    def __init__(self, features: Sequence[str], taken: Collection[str]) -> None:
-        """`features` spells each feature, and no definition may use a name that is `taken`."""
-        self.lines: list[str] = []
-        self.neuron_lines = 0
-        self._features, self._taken = features, taken
-        self._standardised: dict[int, Part] = {}
-
-    def feature(self, index: int) -> Part:
-        return Part(self._features[index], features=1 << index)
-
-    def define(self, name: str, text: str, parts: Iterable[Part], neurons: int = 0) -> Part:
+    def define(self, name: str, meaning: Node, is_neuron: bool = False) -> Node:
         while name in self._taken:
             name += "_"
-        own = 1 << len(self.lines)
-        self.lines.append(f"{name} = {text}")
-        self.neuron_lines |= own * neurons
-        return needing(name, [*parts, Part(name, own)])
+        leaf = make("name", value=name)
+        self._meanings[leaf] = meaning
+        if is_neuron:
+            self._neurons.add(leaf)
+        return leaf
 
-    def standardised(self, scaling: Scaling, index: int) -> Part:
+    def as_text(self) -> list[str]:
+        texts = to_texts(list(self._meanings.values()))
+        return [f"{name.value} = {text}" for name, text in zip(self._meanings, texts, strict=True)]
+
+    def standardised(self, scaling: Scaling, index: int) -> Node:
         if index not in self._standardised:
-            feature = self.feature(index)
-            text = feature.text
+            node = self.features[index]
             if scaling.lowest is not None and scaling.highest is not None:
-                text = clipped(text, scaling.lowest[index], scaling.highest[index])
-            text = shifted(
-                f"log({text})" if scaling.logged[index] else text, scaling.centres[index]
-            )
-            definition = f"{text}/{spelt(scaling.scales[index])}"
-            self._standardised[index] = self.define(f"z{index + 1}", definition, [feature])
+                node = clipped(node, scaling.lowest[index], scaling.highest[index])
+            if scaling.logged[index]:
+                node = make("log", node)
+            node = make("/", shifted(node, scaling.centres[index]), number(scaling.scales[index]))
+            self._standardised[index] = self.define(f"z{index + 1}", node)
         return self._standardised[index]
 
+    def needs(self, root: Node) -> Needs:
+        reached = {root}
+        pending = [root]
+        while pending:
+            node = pending.pop()
+            for part in [self._meanings[node]] if node.op == "name" else node.args:
+                if part not in reached:
+                    reached.add(part)
+                    pending.append(part)
+        return Needs(
+            [position for position, name in enumerate(self._meanings) if name in reached],
+            [position for position, feature in enumerate(self.features) if feature in reached],
+            len(self._neurons & reached),
+        )
 
-def spelt(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
+
+def shifted(node: Node, origin: float) -> Node:
+    return make("-" if origin > 0 else "+", node, number(abs(origin))) if origin else node
 
 
-def shifted(text: str, origin: float) -> str:
-    return f"({text} {'-' if origin > 0 else '+'} {spelt(abs(origin))})" if origin else text
+def clipped(node: Node, low: float, high: float) -> Node:
+    return make("clip", node, number(low), number(high))
 
 
-def clipped(text: str, low: float, high: float) -> str:
-    return f"clip({text}, {spelt(low)}, {spelt(high)})"
-
-
-def weighted_sum(coefficients: Sequence[float], terms: Sequence[str]) -> str:
-    """Spell Σ coefficient × term, without the zeros. The constant's term is empty."""
-    text = "".join(
-        f" {'-' if coefficient < 0 else '+'} {abs(coefficient)!r}{term and '*'}{term}"
-        for coefficient, term in zip(coefficients, terms, strict=True)
-        if coefficient
-    )
-    return ("-" if text.startswith(" -") else "") + text[3:] if text else "0"
+def power(node: Node, exponent: int) -> Node:
+    return node if exponent == 1 else make("**", node, number(exponent))

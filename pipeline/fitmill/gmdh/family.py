@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fitmill.gmdh.equation import Part, Writer
+from fitmill.formula.nodes import Node
+from fitmill.gmdh.equation import Definitions, Needs
 from fitmill.gmdh.problem import Problem
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
@@ -13,7 +14,8 @@ from fitmill.search.codec import portable
 class Written(NamedTuple):
     form: str  # "polynomial" or "network".
     size: int  # Terms besides the constant, or neurons.
-    expression: Part  # For the target, in its own units.
+    expression: Node  # For the target, in its own units.
+    needs: Needs
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Family(ABC):
         """Each model's standardised prediction. `raw` has a row for every feature."""
 
     @abstractmethod
-    def write(self, problem: Problem, writer: Writer) -> list[Written]: ...
+    def write(self, problem: Problem, definitions: Definitions) -> list[Written]: ...
 
 
 @portable

@@ -13,6 +13,7 @@ import numpy as np
 
 from fitmill.errors import InputError
 from fitmill.numerics.arrays import Array
+from fitmill.numerics.spelling import number_text
 from fitmill.tables.dates import ORDERS, to_date, to_seconds
 from fitmill.tables.numbers import MARKS, MISSING, MISSING_NUMBERS, to_number
 from fitmill.tables.table import Column
@@ -100,7 +101,7 @@ def spelt(cell: Any) -> str:
     if isinstance(cell, str):
         return cell.strip()
     if isinstance(cell, float):
-        return repr(float(cell)).removesuffix(".0")
+        return number_text(cell)
     return "" if cell is None else str(cell).strip()
 
 

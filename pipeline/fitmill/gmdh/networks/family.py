@@ -1,11 +1,12 @@
 """Networks as a family of models: one for each depth."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
-from fitmill.gmdh.equation import Writer, needing, weighted_sum
+from fitmill.formula.nodes import ONE, make, weighted_sum
+from fitmill.gmdh.equation import Definitions
 from fitmill.gmdh.family import Family, Written
 from fitmill.gmdh.networks.network import Network
 from fitmill.gmdh.problem import Problem
@@ -36,22 +37,18 @@ class Networks(Family):
         every = (each.predictions(problem, standardised)[self._cuts(each)] for each in self.members)
         return np.asarray(sum(every) / len(self.members))
 
-    def write(self, problem: Problem, writer: Writer) -> list[Written]:
-        by_depth = [member.write(problem, writer) for member in self.members]
-        cut = [
-            [parts[index] for index in self._cuts(member)]
-            for member, parts in zip(self.members, by_depth, strict=True)
-        ]
+    def write(self, problem: Problem, definitions: Definitions) -> list[Written]:
+        by_member = []
+        for member in self.members:
+            predictions = member.write(problem, definitions)
+            by_member.append([predictions[layer] for layer in self._cuts(member)])
+        coefficients = [problem.centre, problem.scale / len(self.members)]
         written = []
-        for parts in zip(*cut, strict=True):
-            names = [each.text for each in parts]
-            total = names[0] if len(names) == 1 else f"({' + '.join(names)})"
-            whole = needing(
-                weighted_sum([problem.centre, problem.scale / len(names)], ["", total]), parts
-            )
-            written.append(
-                Written("network", (whole.lines & writer.neuron_lines).bit_count(), whole)
-            )
+        for predictions_at_depth in zip(*by_member, strict=True):
+            total = reduce(partial(make, "+"), predictions_at_depth)
+            mean = weighted_sum(coefficients, [ONE, total])
+            needs = definitions.needs(mean)
+            written.append(Written("network", needs.neurons, mean, needs))
         return written
 
     def _cuts(self, member: Network) -> list[int]:

@@ -5,14 +5,18 @@ A layer reads from a pool: the inputs, numbered from zero, then the signals of t
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from string import ascii_lowercase
 
 import numpy as np
 
-from fitmill.gmdh.equation import Part, Writer, clipped, weighted_sum
+from fitmill.formula.nodes import ONE, Node, make, number, weighted_sum
+from fitmill.gmdh.equation import Definitions, clipped
 from fitmill.gmdh.problem import Problem
 from fitmill.gmdh.splits import Block
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
+
+_TWO = number(2)
 
 Inputs = Callable[[Array], Array]  # Gives the standardised values of the inputs asked for.
 
@@ -53,6 +57,29 @@ class Layer:
             return outputs
         prediction = self.readout[0] + self.readout[1:] @ np.vstack([before, outputs])
         return np.vstack([prediction.clip(*problem.limits), outputs])
+
+    def write(
+        self, problem: Problem, definitions: Definitions, before: list[Node], label: str
+    ) -> list[Node]:
+        """As `signals`, but with names for expressions in place of values."""
+
+        def pooled_node(position: int) -> Node:
+            if position < len(problem.features):
+                return definitions.standardised(problem.scaling, position)
+            return before[position - len(problem.features)]
+
+        limits = number(self.low), number(self.high)
+        outputs = []
+        for index, pair in enumerate(self.pairs.tolist()):
+            u, v = map(pooled_node, pair)
+            terms = [ONE, u, v, make("*", u, v), make("**", u, _TWO), make("**", v, _TWO)]
+            total = weighted_sum(self.coefficients[index].tolist(), terms)
+            neuron = make("clip", total, *limits)
+            outputs.append(definitions.define(f"n{label}_{index + 1}", neuron, is_neuron=True))
+        if self.readout is None:
+            return outputs
+        total = weighted_sum(self.readout.tolist(), [ONE, *before, *outputs])
+        return [definitions.define(f"p{label}", clipped(total, *problem.limits)), *outputs]
 
 
 def pooled(which: Array, input_count: int, inputs: Inputs, signals: Array) -> Array:
@@ -113,32 +140,12 @@ class Network:
             layers.append(Layer(pairs, coefficients, layer.low, layer.high))
         return Network(tuple(reversed(layers)))
 
-    def write(self, problem: Problem, writer: Writer) -> list[Part]:
-        """Define every neuron, and return each layer's prediction."""
-        count = len(problem.features)
-        member = "" if self.checked_on is None else "abcdefghij"[self.checked_on]
-        signals: list[Part] = []
+    def write(self, problem: Problem, definitions: Definitions) -> list[Node]:
+        """Define every neuron, and return the name of each layer's prediction."""
+        member = "" if self.checked_on is None else ascii_lowercase[self.checked_on]
+        signals: list[Node] = []
         predictions = []
         for depth, layer in enumerate(self.layers, 1):
-            outputs = []
-            for number, (pair, coefficients) in enumerate(
-                zip(layer.pairs.tolist(), layer.coefficients.tolist(), strict=True), 1
-            ):
-                u, v = (
-                    signals[each - count]
-                    if each >= count
-                    else writer.standardised(problem.scaling, each)
-                    for each in pair
-                )
-                terms = ["", u.text, v.text, f"{u.text}*{v.text}", f"{u.text}**2", f"{v.text}**2"]
-                text = clipped(weighted_sum(coefficients, terms), layer.low, layer.high)
-                outputs.append(writer.define(f"n{member}{depth}_{number}", text, [u, v], neurons=1))
-            if layer.readout is not None:
-                used = [*signals, *outputs]
-                total = weighted_sum(layer.readout.tolist(), ["", *(each.text for each in used)])
-                outputs.insert(
-                    0, writer.define(f"p{member}{depth}", clipped(total, *problem.limits), used)
-                )
-            signals = outputs
+            signals = layer.write(problem, definitions, signals, f"{member}{depth}")
             predictions.append(signals[0])
         return predictions

@@ -4,11 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
-from fitmill.gmdh.equation import Writer, clipped, needing, shifted, weighted_sum
+from fitmill.formula.nodes import ONE, Node, make, weighted_sum
+from fitmill.gmdh.equation import Definitions, clipped, power, shifted
 from fitmill.gmdh.family import Family, Written
 from fitmill.gmdh.gauss_jordan import solve
 from fitmill.gmdh.problem import Problem
@@ -148,25 +149,25 @@ class Polynomials(Family):
             problem.widened_limits() if is_curved and self.errors[model] > _TRUSTED_ERROR else None
         )
 
-    def write(self, problem: Problem, writer: Writer) -> list[Written]:
-        scales, terms = problem.plain_scaling.scales.tolist(), self.basis.terms
-        texts = [self._spelt(writer, term) for term in terms]
+    def write(self, problem: Problem, definitions: Definitions) -> list[Written]:
+        scales = problem.plain_scaling.scales.tolist()
+        terms = self.basis.terms
+        products = [self._product(definitions, term) for term in terms]
         units = [problem.scale / math.prod(scales[index] for index in term) for term in terms]
         written = []
-        for model, standard in enumerate(self.coefficients):
-            coefficients = standard * units
+        for model, standardised in enumerate(self.coefficients):
+            coefficients = standardised * units
             coefficients[0] += problem.centre
-            text = weighted_sum(coefficients.tolist(), texts)
+            node = weighted_sum(coefficients.tolist(), products)
             if limits := self._limits(problem, model):
-                text = clipped(text, *(problem.centre + problem.scale * end for end in limits))
-            present = [terms[each] for each in np.flatnonzero(standard) if each]
-            parts = [writer.feature(index) for term in present for index in term]
-            written.append(Written("polynomial", len(present), needing(text, parts)))
+                node = clipped(node, *(problem.centre + problem.scale * end for end in limits))
+            size = int(np.count_nonzero(standardised[1:]))
+            written.append(Written("polynomial", size, node, definitions.needs(node)))
         return written
 
-    def _spelt(self, writer: Writer, term: Term) -> str:
-        return "*".join(
-            shifted(writer.feature(index).text, self.basis.origins[index])
-            + f"**{power}" * (power > 1)
-            for index, power in Counter(term).items()
-        )
+    def _product(self, definitions: Definitions, term: Term) -> Node:
+        factors = [
+            power(shifted(definitions.features[index], self.basis.origins[index]), exponent)
+            for index, exponent in Counter(term).items()
+        ]
+        return reduce(partial(make, "*"), factors) if factors else ONE

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitmill.errors import listed
-from fitmill.gmdh.equation import Writer, positions
+from fitmill.formula.printer import to_text
+from fitmill.gmdh.equation import Definitions
 from fitmill.gmdh.holdout import Verdict
 from fitmill.gmdh.problem import Problem
 from fitmill.kinds.discovery.inputs import Encoding
@@ -13,62 +14,65 @@ from fitmill.kinds.discovery.result import Alternative, Model, SplitSummary, cho
 from fitmill.kinds.result import Notice, finite
 from fitmill.numerics.arrays import Array
 
-_LEAKING_LINE, _LEAKING_ORDER = 0.995, 0.9995  # Correlations of values, and of ranks.
+# An input leaks the target if their values, or else their ranks, correlate as closely as this.
+_LEAKING_LINE = 0.995
+_LEAKING_ORDER = 0.9995
+_WORTH_RANKING = 0.7  # A curve that only rises has values that correlate at least this well.
 
 
-def summarise(
+def build_model(
     problem: Problem,
     verdict: Verdict,
     target: str,
     encoding: Encoding,
-    split: tuple[str, str | None],
+    split: SplitSummary,
     notices: list[Notice],
 ) -> Model:
-    findings = verdict.findings
-    writer = Writer(encoding.spellings, {target, *encoding.names})
-    written = [each for family in findings.families for each in family.write(problem, writer)]
-    errors = [error for family in findings.families for error in family.errors]
-    owners = problem.features.owners.tolist()
-    models = []
-    for each, error, r2, changes in zip(
-        written, errors, verdict.r2.tolist(), verdict.importance.tolist(), strict=True
-    ):
-        used = sorted({owners[index] for index in positions(each.expression.features)})
-        total = sum(changes[index] for index in used) or 1
-        models.append(
-            Alternative(
-                form=each.form,
-                size=each.size,
-                error=finite(error * problem.scale**2),
-                r2=finite(r2),
-                importance={encoding.names[index]: changes[index] / total for index in used},
-                expression=each.expression.text,
-                lines=positions(each.expression.lines),
-            )
-        )
-    read = {name for each in models for name in each.importance}
-    rows = problem.split
+    definitions = Definitions(encoding.leaves, {target, *encoding.names})
+    models = _alternatives(problem, verdict, encoding, definitions)
+    lines = definitions.as_text()
+    read = {name for model in models for name in model.importance}
     return Model(
-        **chosen_fields(target, writer.lines, models, findings.chosen),
+        **chosen_fields(target, lines, models, verdict.findings.chosen),
         target=target,
         method=problem.settings.method,
         r2_last_rows=None if verdict.r2_last_rows is None else finite(verdict.r2_last_rows),
-        split=SplitSummary(
-            name=split[0],
-            by=split[1],
-            searched_rows=rows.searched_rows,
-            held_out_rows=len(rows.held_out),
-        ),
+        split=split,
         rows=len(problem.target),
-        candidates=findings.candidates,
+        candidates=verdict.findings.candidates,
         left_out=encoding.left_out,
         models=models,
-        definitions=writer.lines,
-        ranges={name: each for name, each in encoding.ranges.items() if name in read},
-        categories={name: each for name, each in encoding.categories.items() if name in read},
-        date_origins={name: each for name, each in encoding.origins.items() if name in read},
+        definitions=lines,
+        ranges={name: ends for name, ends in encoding.ranges.items() if name in read},
+        categories={name: labels for name, labels in encoding.categories.items() if name in read},
+        date_origins={name: origin for name, origin in encoding.origins.items() if name in read},
         warnings=[*_verdict_notices(verdict), *_input_notices(problem, target, encoding), *notices],
     )
+
+
+def _alternatives(
+    problem: Problem, verdict: Verdict, encoding: Encoding, definitions: Definitions
+) -> list[Alternative]:
+    families = verdict.findings.families
+    written = [model for family in families for model in family.write(problem, definitions)]
+    errors = [error for family in families for error in family.errors]
+    alternatives = []
+    for number, model in enumerate(written):
+        used = sorted(set(problem.features.owners[model.needs.features].tolist()))
+        changes = verdict.importance[number].tolist()
+        total = sum(changes[index] for index in used) or 1
+        alternatives.append(
+            Alternative(
+                form=model.form,
+                size=model.size,
+                error=finite(errors[number] * problem.scale**2),
+                r2=finite(verdict.r2[number]),
+                importance={encoding.names[index]: changes[index] / total for index in used},
+                expression=to_text(model.expression),
+                lines=model.needs.definitions,
+            )
+        )
+    return alternatives
 
 
 def _verdict_notices(verdict: Verdict) -> Iterator[Notice]:
@@ -109,7 +113,7 @@ def _input_notices(problem: Problem, target: str, encoding: Encoding) -> Iterato
 def _leaking(problem: Problem) -> Array:
     sample, target = problem.features.sample, problem.target[problem.features.sample_rows]
     strength = _correlations(sample, target)
-    for index in np.flatnonzero((strength > 0.7) & (strength < _LEAKING_LINE)):
+    for index in np.flatnonzero((strength > _WORTH_RANKING) & (strength < _LEAKING_LINE)):
         if _correlations(_ranks(sample[index])[None], _ranks(target))[0] > _LEAKING_ORDER:
             strength[index] = 1
     return np.flatnonzero(strength >= _LEAKING_LINE)

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fitmill.errors import InputError, listed
-from fitmill.formula.nodes import make
-from fitmill.formula.printer import quoted, to_text
+from fitmill.formula.nodes import Node, make
 from fitmill.gmdh.problem import Features
 from fitmill.kinds.columns import date_origins, numbers
 from fitmill.numerics.arrays import Array
@@ -53,7 +52,7 @@ class Encoding:
     """Inputs as features, with what `predict` must know of them later."""
 
     names: list[str] = field(default_factory=list)
-    spellings: list[str] = field(default_factory=list)  # Of each feature, in the formula language.
+    leaves: list[Node] = field(default_factory=list)  # Each feature, in the formula language.
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     categories: dict[str, list[str]] = field(default_factory=dict)
     origins: dict[str, str] = field(default_factory=dict)
@@ -82,8 +81,8 @@ def encode(table: Table, names: list[str], kept: Array) -> tuple[Features, Encod
             encoding.left_out[name] = f"a copy of {twin}" if twin else "constant"
             continue
         peers.append((name, column.values))
-        for spelling, values, extent in _features_of(name, column, encoding):
-            encoding.spellings.append(spelling)
+        for leaf, values, extent in _features_of(name, column, encoding):
+            encoding.leaves.append(leaf)
             columns.append(values)
             extents.append(extent)
             owners.append(len(encoding.names))
@@ -101,10 +100,10 @@ def _equal(first: Array, second: Array) -> bool:
 
 def _features_of(
     name: str, column: Column, encoding: Encoding
-) -> Iterator[tuple[str, Array, tuple[float, float]]]:
+) -> Iterator[tuple[Node, Array, tuple[float, float]]]:
     if column.kind != "text":
         encoding.ranges[name] = column.extent
-        yield quoted(name), column.values, column.extent
+        yield make("column", value=name), column.values, column.extent
         return
     counts = np.bincount(column.values.astype(int))
     present = np.flatnonzero(counts)
@@ -112,4 +111,4 @@ def _features_of(
     commonest = present[np.argsort(-counts[present], kind="stable")]
     for code in np.sort(commonest[1:] if len(present) == 2 else commonest[:_MOST_CATEGORIES]):
         match = make("match", value=(name, column.labels[code]))
-        yield f"({to_text(match)})", column.values == code, (0, 1)
+        yield match, column.values == code, (0, 1)

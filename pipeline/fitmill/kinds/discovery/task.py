@@ -13,9 +13,9 @@ from fitmill.gmdh.problem import Problem, Settings
 from fitmill.gmdh.splits import divide, duplicate_groups
 from fitmill.jobs.discover import DiscoverJob
 from fitmill.kinds.columns import rising_date
-from fitmill.kinds.discovery.build_result import summarise
+from fitmill.kinds.discovery.build_result import build_model
 from fitmill.kinds.discovery.inputs import encode, screen
-from fitmill.kinds.discovery.result import Model
+from fitmill.kinds.discovery.result import Model, SplitSummary
 from fitmill.kinds.selection import Selection
 from fitmill.numerics.arrays import Array
 from fitmill.search.protocol import Stage
@@ -140,11 +140,12 @@ class DiscoverTask:
 
     def conclude(self, outcome: Verdict) -> Model:
         name = "groups" if self.job.group else {"last": "last_rows"}.get(self.order, self.order)
-        return summarise(
-            self.problem,
-            outcome,
-            self.target,
-            self.encoding,
-            (name, self.split_by),
-            self.selection.notices,
+        rows = self.problem.split
+        split = SplitSummary(
+            name=name,
+            by=self.split_by,
+            searched_rows=rows.searched_rows,
+            held_out_rows=len(rows.held_out),
         )
+        notices = self.selection.notices
+        return build_model(self.problem, outcome, self.target, self.encoding, split, notices)
