@@ -4,7 +4,7 @@ from scipy import stats
 from scipy.optimize import least_squares
 
 import fitmill
-from fitmill.numerics.student import t_quantile
+from fitmill.curvefit.noise.gaussian import Gaussian
 from tests.data import DECAY, codes, decay, values
 
 
@@ -128,12 +128,11 @@ def test_a_robust_peak_ignores_a_spike_that_least_squares_follows():
     assert found == pytest.approx([8.08, 3], abs=0.06)
 
 
-@pytest.mark.parametrize("probability", [0.975, 0.999])
-def test_t_quantiles_agree_with_scipy(probability):
-    dof = [*range(1, 40), 100, 499, 500, 10**6, np.inf]
-    assert [t_quantile(probability, each) for each in dof] == pytest.approx(
-        stats.t.ppf(probability, dof), rel=1e-10
-    )
+def test_critical_values_are_those_of_t_or_of_a_known_scale():
+    dof = np.array([*range(1, 40), 2.5, 100, 499, 500, 10**6, np.inf])
+    assert Gaussian().critical_value(dof) == pytest.approx(stats.t.ppf(0.975, dof), rel=1e-10)
+    assert np.isnan(Gaussian().critical_value(0))
+    assert Gaussian(is_absolute=True).critical_value(dof) == pytest.approx(1.959963984540054)
 
 
 def test_a_robust_band_follows_the_scatter_where_sigma_is_understated():

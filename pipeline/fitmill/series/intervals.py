@@ -1,9 +1,9 @@
 """The 95% interval of a forecast."""
 
 import numpy as np
+from scipy.special import stdtrit
 
 from fitmill.numerics.arrays import Array
-from fitmill.numerics.student import t_quantile
 from fitmill.series.backtest import Combination, Problem
 
 _FEWEST_ERRORS = 6  # For a step's interval to be measured rather than extended.
@@ -27,9 +27,7 @@ def interval(problem: Problem, outcome: Combination) -> tuple[Array, Array]:
     measured = np.minimum(steps, max(1, int(np.sum(independent >= _FEWEST_ERRORS)))) - 1
     deviation = np.maximum.accumulate(np.sqrt(np.nansum(squares, axis=0) / counts)[measured])
     reach = (
-        np.array([t_quantile(0.975, round(each)) for each in independent[measured]])
-        * deviation
-        * np.sqrt(steps / (measured + 1))
+        stdtrit(independent[measured].round(), 0.975) * deviation * np.sqrt(steps / (measured + 1))
     )
     lower, upper = forecasts[-1] - reach, forecasts[-1] + reach
     return (np.exp(lower), np.exp(upper)) if relative else (lower, upper)

@@ -1,6 +1,7 @@
 """Which of some polished optima the data can't tell apart, and which of those to give."""
 
 import numpy as np
+from scipy.special import stdtrit
 
 from fitmill.curvefit.auto.canonical import SAME_OPTIMUM
 from fitmill.curvefit.auto.plausibility import ODDITY, implausibility
@@ -9,7 +10,6 @@ from fitmill.curvefit.local.levenberg import Point
 from fitmill.curvefit.problem import Problem
 from fitmill.curvefit.solution import Optimum
 from fitmill.numerics.arrays import Array
-from fitmill.numerics.student import t_quantile
 
 _WITHIN_NOISE = 0.999  # The chance that the true optimum is no further above the best one.
 _SAME_FREQUENCY = 0.5  # Cycles over all the data.
@@ -20,7 +20,7 @@ def noise_ceiling(problem: Problem, rss: float, rows: int) -> float:
     dof = rows - len(problem.start)
     if dof <= 0:
         return rss
-    return rss * (1 + min(t_quantile(_WITHIN_NOISE, dof) ** 2 / dof, 1))
+    return rss * (1 + min(float(stdtrit(dof, _WITHIN_NOISE)) ** 2 / dof, 1))
 
 
 def contenders(problem: Problem, points: Point) -> list[Optimum]:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
+from scipy.special import stdtrit
 
 from fitmill.numerics.arrays import Array
-from fitmill.numerics.student import t_quantile
 
 if TYPE_CHECKING:
     from fitmill.curvefit.problem import Problem
@@ -63,6 +63,4 @@ class Noise(ABC):
 
     def critical_value(self, dof: Array | int) -> Array:
         """The multiple of a standard error that spans 95%."""
-        distinct, inverse = np.unique(dof, return_inverse=True)
-        found = [t_quantile(0.975, np.inf if self.is_scale_known else n) for n in distinct.tolist()]
-        return np.asarray(np.array(found)[inverse])
+        return np.asarray(stdtrit(np.where(self.is_scale_known, np.inf, dof), 0.975))

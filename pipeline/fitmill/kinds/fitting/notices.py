@@ -6,6 +6,7 @@ from itertools import compress
 from typing import SupportsIndex
 
 import numpy as np
+from scipy.special import chdtr
 
 from fitmill.curvefit.inference.covariance import Inference
 from fitmill.curvefit.noise.protocol import Noise
@@ -80,8 +81,6 @@ def fit_notices(
         for fit in np.flatnonzero(masks.any(axis=1)):
             add(fit, "not_identifiable", message.format(names=listed(compress(names, masks[fit]))))
     if noise.is_absolute and noise.is_scale_known:
-        from scipy.special import chdtr  # Slow to import.
-
         rss = np.full(len(notices), found.rss.sum()) if job.shared else found.rss
         for fit in np.flatnonzero(np.abs(chdtr(found.dof, rss) - 0.5) > 0.5 - _IMPLAUSIBLE):
             add(fit, "sigma_mismatch", _SIGMA.format(ratio=np.sqrt(rss[fit] / found.dof[fit])))
