@@ -9,6 +9,7 @@ import sys
 from cyclopts import App, CycloptsError, Parameter
 
 import fitmill
+from fitmill.cli.startup import start_quickly
 from fitmill.errors import FitmillError, InputError
 from fitmill.kinds.registry import KINDS
 
@@ -38,13 +39,9 @@ for position, (name, (target, summary)) in enumerate(_COMMANDS.items()):
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    # Loading libraries makes many lasting objects, and collecting among them is a tenth of a small
-    # fit's time, as is tearing them down. So the first collection is put off, and the last skipped.
-    usual = gc.get_threshold()
-    gc.set_threshold(200_000)
-    gc.callbacks.append(lambda *_: gc.set_threshold(*usual))
+    start_quickly()
     status = run(sys.argv[1:])
-    gc.freeze()
+    gc.freeze()  # Skips the last collection, which is as fruitless as the first.
     sys.exit(status)
 
 

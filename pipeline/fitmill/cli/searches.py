@@ -17,6 +17,7 @@ from fitmill.cli.options import (
     names,
     pairs,
 )
+from fitmill.cli.startup import defer_numpy_tools
 from fitmill.jobs.base import Job, Options
 from fitmill.jobs.fit import FitJob, FitOptions, StrategyOptions
 from fitmill.kinds.registry import KINDS
@@ -86,6 +87,7 @@ def _launch(job: Job, file: str, reading: ReadOptions | None, running: RunOption
     from fitmill.client import Client
     from fitmill.tables.sources import read
 
+    defer_numpy_tools()
     running = running or RunOptions()
     tags = pairs("--tag", running.tag, "KEY=VALUE")
     table = read(file, **given(reading))

@@ -5,9 +5,9 @@ import os
 import platform
 import secrets
 from functools import cache
-from importlib.metadata import version
 
 import numpy as np
+import scipy
 
 import fitmill
 
@@ -20,7 +20,7 @@ def versions() -> dict[str, str]:
         "fitmill": fitmill.__version__,
         "python": platform.python_version(),
         "numpy": np.__version__,
-        "scipy": version("scipy"),
+        "scipy": scipy.__version__,
         "cpu": " ".join([platform.machine(), *vector_units]),
     }
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import NormalDist
 
 import numpy as np
+from scipy.special import ndtr
 
 from fitmill.curvefit.auto.canonical import canonical
 from fitmill.curvefit.inference.covariance import Inference
@@ -54,7 +54,7 @@ class Bootstrap(UnitStage[Problem, Array]):
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Array]:
         # Percentiles are too narrow with few rows, unless they are widened as t widens z.
         dof = self.inference.dof[0]
-        tail = NormalDist().cdf(-float(problem.noise.critical_value(max(dof, 1))))
+        tail = ndtr(-problem.noise.critical_value(max(dof, 1)))
         ends = np.nanquantile(np.vstack(outputs), [tail, 1 - tail], axis=0).T
         is_undetermined = self.inference.confounded[0] | (dof == 0)
         return Step(np.where(is_undetermined[:, None], np.nan, ends))

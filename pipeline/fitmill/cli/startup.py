@@ -1,0 +1,34 @@
+"""What the command saves on starting, which is nearly all of a small job's time.
+
+These change the whole process, so the Python API does none of them.
+"""
+
+import gc
+import importlib.util
+import os
+import sys
+
+_ALLOCATIONS_BEFORE_COLLECTING = 400_000  # More than the libraries make as they load.
+
+
+def start_quickly() -> None:
+    # Loading libraries makes many lasting objects, and collecting among them finds no garbage.
+    usual = gc.get_threshold()
+    gc.set_threshold(_ALLOCATIONS_BEFORE_COLLECTING)
+    gc.callbacks.append(lambda *_: gc.set_threshold(*usual))
+    # Pydantic would read the metadata of every installed package, to look for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+
+
+def defer_numpy_tools() -> None:
+    """SciPy touches every attribute of NumPy, which would load its Fortran and testing tools."""
+    import numpy
+
+    for name in ("f2py", "testing"):
+        spec = importlib.util.find_spec(f"numpy.{name}")
+        if spec and spec.loader and spec.name not in sys.modules:
+            spec.loader = importlib.util.LazyLoader(spec.loader)
+            module = importlib.util.module_from_spec(spec)
+            sys.modules[spec.name] = module
+            spec.loader.exec_module(module)
+            setattr(numpy, name, module)
