@@ -41,6 +41,10 @@ CASES = {
     "combi": (DiscoverJob(target="y", method="combi"), friedman(500, 14)),
     "multi": (DiscoverJob(target="y", method="multi", degree=2), friedman(500, 14)),
     "forecast": (ForecastJob(target="y", horizon=5), {"y": seasonal(90)}),
+    "forecast, no skill": (
+        ForecastJob(target="y", horizon=5),
+        {"y": np.random.default_rng(0).normal(size=40).cumsum()},
+    ),
 }
 
 
@@ -53,6 +57,7 @@ def run_in_pieces(task, rng):
             parts = [encode(list(decode(saved).evaluate(task.problem, units))) for units in packed]
             outputs = [output for part in parts for output in decode(part)]
             stage = decode(saved).advance(task.problem, outputs).outcome
+        task.conclude(decode(encode(stage)))  # As a worker may, before the store fails it.
         return task.conclude(decode(encode(stage)))
 
 
