@@ -13,7 +13,7 @@ from fitmill.gmdh.criteria import CRITERIA, judge
 from fitmill.gmdh.gauss_jordan import solve
 from fitmill.gmdh.networks.moments import moments
 from fitmill.gmdh.splits import divide
-from fitmill.gmdh.top_k import best_of, merged
+from fitmill.gmdh.top_k import best_of, best_overall
 from fitmill.kinds.registry import prepare
 from fitmill.numerics.sweep_operator import Sweep
 from fitmill.tables.sources import as_table
@@ -66,7 +66,7 @@ def test_top_k_agrees_with_a_stable_sort(units, keep):
         rankings.append(best_of(np.array(scores, float), names, names, keep))
         every += scores
     assert (
-        merged(rankings, keep).members[:, 0].tolist()
+        best_overall(rankings, keep).members[:, 0].tolist()
         == np.argsort(every, kind="stable")[:keep].tolist()
     )
 

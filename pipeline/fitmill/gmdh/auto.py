@@ -15,9 +15,14 @@ from fitmill.search.codec import portable
 from fitmill.search.protocol import Sequel, Stage, Step, Together
 
 _ENSEMBLE_ROWS = 100_000  # Rows × members; averaging gains little on long tables.
-_EXACT = 1e-12
+_EXACT = 1e-12  # Of the target's variance: nothing is left for a network.
 _FEWEST_ROWS = 20  # With fewer, a fold can't tell a network when to stop.
 _DEPTHS_LISTED = (1, 2, 4, 8, 16, 32)
+# Over the root of the rows checked, about the standard error of the ratio of two models' errors.
+# It is much smaller if both were checked on the very same rows.
+_NOISE_ON_ALL_FOLDS = 0.7
+_NOISE_ON_SOME_FOLDS = 2
+_FLATTERY_ROWS = 1.5  # What a network gains by stopping where its own fold liked best.
 
 
 def begin(problem: Problem) -> Stage[Problem, Findings]:
@@ -25,8 +30,10 @@ def begin(problem: Problem) -> Stage[Problem, Findings]:
 
 
 def _checking_folds(problem: Problem) -> range:
+    """The fold that each member of the ensemble is checked on."""
     folds = len(problem.split.folds)
-    return range(folds - min(max(_ENSEMBLE_ROWS // problem.split.searched_rows, 1), folds), folds)
+    members = min(max(_ENSEMBLE_ROWS // problem.split.searched_rows, 1), folds)
+    return range(folds - members, folds)
 
 
 @portable
@@ -45,16 +52,23 @@ class AfterNetworks(Sequel[Problem, list[Growth], Findings]):
     polynomial: Findings
 
     def after(self, problem: Problem, result: list[Growth]) -> Step[Findings]:
-        deepest = max(len(each.errors) for each in result)
+        deepest = max(len(growth.errors) for growth in result)
         depths = [*(depth for depth in _DEPTHS_LISTED if depth < deepest), deepest]
-        errors = [float(np.mean([each.errors[:depth][-1] for each in result])) for depth in depths]
-        networks = Networks(errors, [each.network for each in result], depths)
-        [polynomials], chosen = self.polynomial.families, self.polynomial.chosen
-        # About the standard error of the difference of two similar models' errors.
-        checked = sum(len(problem.split.folds[fold]) for fold in _checking_folds(problem))
-        noise = (0.7 if len(result) == len(problem.split.folds) else 2) / math.sqrt(checked)
-        noise += 1.5 * len(result) / checked  # Each network stopped where its own fold liked best.
-        if errors[-1] * (1 + noise) < polynomials.errors[-1]:
+        errors = [
+            float(np.mean([growth.errors[:depth][-1] for growth in result])) for depth in depths
+        ]
+        networks = Networks(errors, [growth.network for growth in result], depths)
+        [polynomials] = self.polynomial.families
+        chosen = self.polynomial.chosen
+        if errors[-1] * (1 + _handicap(problem)) < polynomials.errors[-1]:
             chosen += len(errors)
-        candidates = self.polynomial.candidates + sum(each.candidates for each in result)
+        candidates = self.polynomial.candidates + sum(growth.candidates for growth in result)
         return Step(Findings([polynomials, networks], chosen, candidates))
+
+
+def _handicap(problem: Problem) -> float:
+    """The share by which the networks' error must beat the polynomial's, to be more than luck."""
+    folds = _checking_folds(problem)
+    checked = sum(len(problem.split.folds[fold]) for fold in folds)
+    noise = _NOISE_ON_ALL_FOLDS if len(folds) == len(problem.split.folds) else _NOISE_ON_SOME_FOLDS
+    return noise / math.sqrt(checked) + _FLATTERY_ROWS * len(folds) / checked

@@ -12,9 +12,14 @@ from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage, generator
 
-_STRETCH_ROWS = 600
+_STRETCH_ROWS = 600  # Neighbouring rows, on which the serial correlation is measured.
+_NOTABLE_CORRELATION = 0.15  # A weaker one hardly flatters a random split.
+_BEYOND_CHANCE = 3.1  # Standard errors: one in a thousand.
+# Importance needs only two digits, so it is measured on few rows.
 _SHUFFLED_VALUES = 8192  # Inputs × rows.
-_FEWEST_SHUFFLED, _MOST_SHUFFLED = 128, 1024
+_FEWEST_SHUFFLED = 128
+_MOST_SHUFFLED = 1024
+_USUAL_WORK = 600  # Of predicting one row.
 
 
 @portable
@@ -36,70 +41,64 @@ class Review(UnitStage[Problem, Verdict]):
 
     def plan(self, problem: Problem) -> Plan:
         held_out = problem.split.held_out
-        return Plan(
-            2 + len(in_blocks(held_out)),
-            (len(held_out) + min(len(problem.target), _SHUFFLED_VALUES)) * 600,
-        )
+        rows = len(held_out) + min(len(problem.target), _SHUFFLED_VALUES)
+        return Plan(2 + len(in_blocks(held_out)), rows * _USUAL_WORK)
 
     def evaluate_unit(self, problem: Problem, unit: int) -> Array | float:
-        if unit < 2:
-            return (self._importance, self._serial_correlation)[unit](problem)
+        if unit == 0:
+            return self._importance(problem)
+        if unit == 1:
+            return self._serial_correlation(problem)
         rows = in_blocks(problem.split.held_out)[unit - 2]
-        errors = self._predictions(problem, self._raw(problem, rows)) - problem.standard_target(
-            rows
+        predicted = self._predictions(problem, self._raw(problem, rows))
+        return np.asarray(
+            (predicted - problem.standard_target(rows)) ** 2 @ _weights(problem, rows)
         )
-        weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
-        return np.asarray(errors**2 @ weights)
 
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Verdict]:
-        importance, serial, *errors = outputs
+        importance, serial, *squared_errors = outputs
         r2 = np.full(len(importance), np.nan)
         if len(rows := problem.split.held_out) > 1:
             target = problem.standard_target(rows)
-            weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
-            r2 = 1 - np.sum(errors, axis=0) / (
-                (target - np.average(target, weights=weights)) ** 2 @ weights
-            )
+            weights = _weights(problem, rows)
+            total = (target - np.average(target, weights=weights)) ** 2 @ weights
+            r2 = 1 - np.sum(squared_errors, axis=0) / total
         return Step(Verdict(self.findings, r2, importance, float(serial)))
 
     def _used(self, problem: Problem) -> Array:
-        return np.array(
-            sorted(
-                {
-                    index
-                    for each in self.findings.families
-                    for index in each.features(problem).tolist()
-                }
-            ),
-            int,
-        )
+        """The features that any model reads."""
+        families = self.findings.families
+        used = {index for family in families for index in family.features(problem).tolist()}
+        return np.array(sorted(used), int)
 
     def _raw(self, problem: Problem, rows: Array) -> Array:
-        raw, used = np.empty((len(problem.features), len(rows))), self._used(problem)
+        """(features, rows), of which only the used features are filled in."""
+        raw = np.empty((len(problem.features), len(rows)))
+        used = self._used(problem)
         raw[used] = problem.features.raw(rows, used)
         return raw
 
     def _predictions(self, problem: Problem, raw: Array) -> Array:
-        return np.vstack([each.predictions(problem, raw) for each in self.findings.families])
+        """(models, rows)"""
+        return np.vstack([family.predictions(problem, raw) for family in self.findings.families])
 
     def _importance(self, problem: Problem) -> Array:
         """The mean squared change in each prediction when one input is taken from another row."""
-        owners, total = problem.features.owners, len(problem.target)
+        owners = problem.features.owners
+        total = len(problem.target)
         inputs = np.flatnonzero(np.bincount(owners[self._used(problem)]))
-        count = min(
-            max(min(_SHUFFLED_VALUES // (len(inputs) + 1), total // 8), _FEWEST_SHUFFLED),
-            _MOST_SHUFFLED,
-        )
+        affordable = min(_SHUFFLED_VALUES // (len(inputs) + 1), total // 8)
+        count = min(max(affordable, _FEWEST_SHUFFLED), _MOST_SHUFFLED)
         own = self._raw(problem, generator(problem.settings.seed, 1).integers(total, size=count))
         other = np.roll(own, 1, axis=1)
         batch = max(1, _SHUFFLED_VALUES // count)
         swaps = np.append(-1, inputs)  # The first swaps nothing.
         predicted = []
         for start in range(0, len(swaps), batch):
-            swapped = owners[:, None] == swaps[start : start + batch]
-            raw = np.where(swapped[:, :, None], other[:, None], own[:, None])
+            is_swapped = owners[:, None] == swaps[start : start + batch]  # (features, swaps)
+            raw = np.where(is_swapped[:, :, None], other[:, None], own[:, None])
             predicted.append(self._predictions(problem, raw.reshape(len(raw), -1)))
-        every = np.hstack(predicted).reshape(-1, len(swaps), count)
+        every = np.hstack(predicted).reshape(-1, len(swaps), count)  # (models, swaps, rows)
         changes = np.zeros((len(every), owners.max() + 1))
         changes[:, inputs] = ((every[:, 1:] - every[:, :1]) ** 2).mean(axis=2)
         return changes
@@ -110,7 +109,11 @@ class Review(UnitStage[Problem, Verdict]):
         rows = np.arange(min(total, _STRETCH_ROWS)) + max(0, total - _STRETCH_ROWS) // 2
         predicted = self._predictions(problem, self._raw(problem, rows))[self.findings.chosen]
         residual = problem.standard_target(rows) - predicted
-        correlation = float(
-            residual[1:] @ residual[:-1] / (residual @ residual + 1e-12 * len(rows))
-        )
-        return correlation if correlation > max(0.15, 3.1 / np.sqrt(len(rows))) else 0.0
+        squares = residual @ residual + 1e-12 * len(rows)  # An exact fit's rounding doesn't count.
+        correlation = float(residual[1:] @ residual[:-1] / squares)
+        least = max(_NOTABLE_CORRELATION, _BEYOND_CHANCE / np.sqrt(len(rows)))
+        return correlation if correlation > least else 0.0
+
+
+def _weights(problem: Problem, rows: Array) -> Array:
+    return np.ones(len(rows)) if problem.weights is None else problem.weights[rows]

@@ -40,6 +40,7 @@ class Features:
         return len(self.columns)
 
     def raw(self, rows: Array, which: Sequence[int] | Array) -> Array:
+        """Some features on some rows, in their own units: (features, rows)."""
         values = np.empty((len(which), len(rows)))
         for row, index in zip(values, which, strict=True):
             if (column := self.columns[index]).dtype == row.dtype:
@@ -69,20 +70,27 @@ class Scaling:
     highest: Array | None = None
 
     @classmethod
-    def of(cls, features: Features, tamed: bool) -> "Scaling":
-        """If `tamed`, clip inputs to their range, and take the log of the positive, skewed ones."""
-        sample, lowest, highest = features.sample, features.lowest, features.highest
+    def of(cls, features: Features, is_tamed: bool) -> "Scaling":
+        """If `is_tamed`, clip inputs to their range, and log those that are positive and skewed."""
+        sample = features.sample
+        lowest = features.lowest
+        highest = features.highest
         logged = np.zeros(len(sample), bool)
-        if tamed:
+        if is_tamed:
             low, middle, high = np.quantile(sample, [0.05, 0.5, 0.95], axis=1)
-            logged = (lowest > 0) & (high - middle > 2 * (middle - low)) & (high > 3 * low)
+            is_skewed = (high - middle > 2 * (middle - low)) & (high > 3 * low)
+            logged = (lowest > 0) & is_skewed
             sample = np.where(logged[:, None], np.log(sample), sample)
         spans = np.where(logged, np.log(highest / lowest), highest - lowest)
         centres = sample.mean(axis=1)
+        # In units of the span, so that no square overflows, and never so small that a rare value
+        # which the sample missed becomes huge.
         scales = spans * np.maximum(
             ((sample - centres[:, None]) / spans[:, None]).std(axis=1), 1e-3
         )
-        return cls(centres, scales, logged, *((lowest, highest) if tamed else ()))
+        if is_tamed:
+            return cls(centres, scales, logged, lowest, highest)
+        return cls(centres, scales, logged)
 
     def apply(self, values: Array, which: Sequence[int] | Array) -> Array:
         """Standardise in place the values of the inputs `which`."""
@@ -102,7 +110,8 @@ class Cache:
 
     def __init__(self, limit: int) -> None:
         self._entries: dict[Hashable, tuple[Any, Array]] = {}
-        self._spare, self._lock = limit, threading.Lock()
+        self._spare = limit
+        self._lock = threading.Lock()
 
     def get(self, key: Hashable) -> tuple[Any, Array] | None:
         return self._entries.get(key)
@@ -144,11 +153,11 @@ class Problem:
     @cached_property
     def scaling(self) -> Scaling:
         """For networks."""
-        return Scaling.of(self.features, tamed=self.settings.method == "auto")
+        return Scaling.of(self.features, is_tamed=self.settings.method == "auto")
 
     @cached_property
     def plain_scaling(self) -> Scaling:
-        return Scaling.of(self.features, tamed=False)
+        return Scaling.of(self.features, is_tamed=False)
 
     @cached_property
     def _searched_target(self) -> Array:

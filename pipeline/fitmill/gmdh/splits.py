@@ -11,10 +11,10 @@ from fitmill.numerics.arrays import Array, mixed
 from fitmill.numerics.parts import count_parts
 from fitmill.search.protocol import generator
 
-_BLOCK_ROWS = 4608
-_MOST_CHUNKS = 32
+_BLOCK_ROWS = 4608  # A layer's arrays for so many rows stay in the cache.
+_MOST_CHUNKS = 32  # Roughly. Each sends its sums to the coordinator.
 _ENOUGH_SETTINGS = 40  # Distinct inputs, for whole replicates to be held out together.
-_TELLING_COLUMNS = 3
+_TELLING_COLUMNS = 3  # Most tables' rows are told apart by their first few columns.
 _MANY_GROUPS = 20_000
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -47,9 +47,10 @@ class Split:
     @cached_property
     def chunks(self) -> list[Chunk]:
         blocks_a_chunk = max(1, self.searched_rows // _BLOCK_ROWS // _MOST_CHUNKS)
-        chunks, number = [], 0
+        chunks = []
+        number = 0
         for fold, rows in enumerate(self.folds):
-            blocks = [Block(number + index, each) for index, each in enumerate(in_blocks(rows))]
+            blocks = [Block(number + index, own) for index, own in enumerate(in_blocks(rows))]
             number += len(blocks)
             starts = range(0, len(blocks), blocks_a_chunk)
             chunks += [Chunk(fold, blocks[start : start + blocks_a_chunk]) for start in starts]
@@ -59,7 +60,8 @@ class Split:
 def in_blocks(rows: Array) -> list[Array]:
     count = count_parts(len(rows), _BLOCK_ROWS)
     return [
-        rows[len(rows) * each // count : len(rows) * (each + 1) // count] for each in range(count)
+        rows[len(rows) * block // count : len(rows) * (block + 1) // count]
+        for block in range(count)
     ]
 
 
@@ -69,7 +71,8 @@ def divide(groups: Array, order: str, shares: Sequence[float], holdout: float, s
     `groups` numbers each row's group from zero, in the order that `last` and `interleaved` follow.
     """
     sizes = np.bincount(groups)
-    count, parts = len(sizes), len(shares) + (holdout > 0)
+    count = len(sizes)
+    parts = len(shares) + (holdout > 0)
     if count < parts:
         raise InputError(
             f"Only {count} distinct rows, times or groups are usable, and the split needs {parts}."
@@ -77,7 +80,9 @@ def divide(groups: Array, order: str, shares: Sequence[float], holdout: float, s
     boundaries = (np.cumsum(shares) * (1 - holdout))[: parts - 1]
     if order == "random" and count > _MANY_GROUPS:  # Shuffling so many would thrash the cache.
         lots = generator(seed).random(count, np.float32)
-        part_of_group = np.array([lots >= each for each in boundaries]).sum(axis=0, dtype=np.int8)
+        part_of_group = np.array([lots >= boundary for boundary in boundaries]).sum(
+            axis=0, dtype=np.int8
+        )
     else:
         part_of_group = _dealt(sizes, _sequence(count, order, seed), boundaries)
     part_of_row = part_of_group[groups]

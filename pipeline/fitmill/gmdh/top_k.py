@@ -33,24 +33,25 @@ def smallest(scores: Array, count: int) -> Array:
 
 def best_of(scores: Array, members: Array, coefficients: Array, keep: int) -> Ranking:
     """Rank candidates that run along the last axis of each array."""
-    chosen, middle = smallest(scores, keep), len(scores) // 2
+    chosen = smallest(scores, keep)
+    middle = len(scores) // 2
     median = float(np.partition(scores, middle)[middle])
     return Ranking(scores[chosen], members.T[chosen], coefficients.T[chosen], len(scores), median)
 
 
-def merged(rankings: Sequence[Ranking], keep: int) -> Ranking:
+def best_overall(rankings: Sequence[Ranking], keep: int) -> Ranking:
     if len(rankings) == 1:
         return rankings[0]
-    starts = np.cumsum([0] + [len(each.scores) for each in rankings]).tolist()
+    starts = np.cumsum([0] + [len(ranking.scores) for ranking in rankings]).tolist()
     streams = (
-        zip(each.scores.tolist(), range(start, stop), strict=True)
-        for each, start, stop in zip(rankings, starts, starts[1:], strict=False)
+        zip(ranking.scores.tolist(), range(start, stop), strict=True)
+        for ranking, start, stop in zip(rankings, starts, starts[1:], strict=False)
     )
     chosen = [position for _, position in islice(heapq.merge(*streams), keep)]
     return Ranking(
-        np.concatenate([each.scores for each in rankings])[chosen],
-        np.vstack([each.members for each in rankings])[chosen],
-        np.vstack([each.coefficients for each in rankings])[chosen],
-        sum(each.evaluated for each in rankings),
-        float(np.median([each.median for each in rankings])),
+        np.concatenate([ranking.scores for ranking in rankings])[chosen],
+        np.vstack([ranking.members for ranking in rankings])[chosen],
+        np.vstack([ranking.coefficients for ranking in rankings])[chosen],
+        sum(ranking.evaluated for ranking in rankings),
+        float(np.median([ranking.median for ranking in rankings])),
     )

@@ -23,7 +23,7 @@ class Rows:
 
     @classmethod
     def stacked(cls, parts: Sequence[Self]) -> Self:
-        return cls(*map(np.concatenate, zip(*(vars(each).values() for each in parts), strict=True)))
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 def mixed(key: Array | np.uint64, values: Array) -> Array:

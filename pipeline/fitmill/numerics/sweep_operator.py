@@ -1,4 +1,7 @@
-"""Stepwise regression on a Gram matrix whose last row is the target's."""
+"""Stepwise regression on a Gram matrix whose last row is the target's.
+
+See Goodnight, A Tutorial on the SWEEP Operator (American Statistician 33, 1979).
+"""
 
 from collections.abc import Iterable
 
@@ -6,7 +9,7 @@ import numpy as np
 
 from fitmill.numerics.arrays import Array
 
-_INDEPENDENT = 1e-9
+_INDEPENDENT = 1e-9  # The least share of a new term's squares that the chosen ones don't explain.
 _EXACT = 1e-13  # The share of a unit variance that sums can't resolve.
 
 
@@ -19,14 +22,17 @@ class Sweep:
         self.chosen = np.zeros(len(gram) - 1, bool)
 
     def is_new(self) -> Array:
+        """Which terms would add something to the chosen ones."""
         return np.asarray(~self.chosen & (np.diag(self.matrix) > _INDEPENDENT * self.sizes)[:-1])
 
     def toggled_rss(self) -> Array:
+        """The RSS after adding each term or, if it is chosen, dropping it."""
         change = self.matrix[-1, :-1] ** 2 / np.diag(self.matrix)[:-1]
         return np.where(self.chosen | self.is_new(), self.matrix[-1, -1] - change, np.inf)
 
     def toggle(self, index: int) -> None:
-        column, pivot = self.matrix[index].copy(), self.matrix[index, index]
+        column = self.matrix[index].copy()
+        pivot = self.matrix[index, index]
         self.matrix -= np.outer(column, column / pivot)
         self.matrix[index] = self.matrix[:, index] = column / abs(pivot)
         self.matrix[index, index] = -1 / pivot
@@ -54,7 +60,9 @@ class Sweep:
             )
 
         for _ in range(4 * most):
-            count, paid, sign = self.chosen.sum(), prices[self.chosen].sum(), 1 - 2 * self.chosen
+            count = self.chosen.sum()
+            paid = prices[self.chosen].sum()
+            sign = np.where(self.chosen, -1, 1)
             cost = float(costs(self.matrix[-1, -1], count, paid))
             options = costs(self.toggled_rss(), count + sign, paid + sign * prices)
             options[(prices == 0) | (count + sign > most)] = np.inf

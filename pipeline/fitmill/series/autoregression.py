@@ -9,10 +9,13 @@ import numpy as np
 from fitmill.numerics.arrays import Array
 from fitmill.numerics.sweep_operator import Sweep
 
-_MOST_LAGS, _QUADRATIC_LAGS, _MOST_HARMONICS = 13, 3, 12
-_MEAN_SPANS, _SEASONS_AVERAGED = (3, 6, 12, 24, 48), 8
-_TERM_PRICE = 6.0
-_ORIGINS_A_SELECTION = 6
+_MOST_LAGS = 13  # A year of months, and one more.
+_QUADRATIC_LAGS = 3
+_MOST_HARMONICS = 12
+_MEAN_SPANS = (3, 6, 12, 24, 48)
+_SEASONS_AVERAGED = 8
+_TERM_PRICE = 6.0  # In rows × log(RSS); about the BIC's for a few hundred values.
+_ORIGINS_A_SELECTION = 6  # Between selections, the same terms are only refitted.
 _SCALES: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
     "plain": (np.asarray, np.asarray),
     "log": (np.log, np.exp),
@@ -43,7 +46,7 @@ def forms(series: Array, season: int) -> Iterator[Form]:
     scales = ["plain"]
     if series.min() >= 0 and series.max() > 2 * series.min():
         scales.append("log" if series.min() > 0 else "root")
-    for scale, seasonal in product(scales, (False, True)[: 1 + (season > 1)]):
+    for scale, seasonal in product(scales, (False, True) if season > 1 else (False,)):
         yield Form(scale, seasonal=seasonal)
         yield Form(scale, seasonal=seasonal, quadratic=True)
         yield Form(scale, seasonal=seasonal, trend=True)
@@ -55,22 +58,25 @@ def forms(series: Array, season: int) -> Iterator[Form]:
 
 class Autoregression:
     def __init__(self, form: Form, series: Array, season: int) -> None:
-        self.form, self.season = form, season
+        self.form = form
+        self.season = season
         forward, self._back = _SCALES[form.scale]
         self._levels: Array = forward(series)
-        self._operator = np.ones(1)
+        self._operator = np.ones(1)  # The differences, as a polynomial in the lag.
         for lag in form.differences:
             self._operator = np.convolve(self._operator, [1, *[0] * (lag - 1), -1])
-        self._lost = len(self._operator) - 1
+        self._lost = len(self._operator) - 1  # The first values, which have no difference.
         changes = np.convolve(self._levels, self._operator, "valid")
-        self._centre, self._scale = changes.mean(), changes.std() or 1.0
+        self._centre = changes.mean()
+        self._scale = changes.std() or 1.0
         self._changes = np.concatenate(
             [np.zeros(self._lost), (changes - self._centre) / self._scale]
         )
         self._averaged = _averaged_lags(len(changes), season)
         self._lags = np.unique(np.concatenate(list(self._averaged.values())))
+        # Takes the values at the lags to the terms: (lags, terms).
         self._averager = np.array(
-            [np.isin(self._lags, each) / len(each) for each in self._averaged.values()]
+            [np.isin(self._lags, lags) / len(lags) for lags in self._averaged.values()]
         ).T
         recent = range(1, 1 + sum(lag <= _QUADRATIC_LAGS for lag in self._lags))
         self._products = list(combinations_with_replacement(recent, 2)) if form.quadratic else []
@@ -78,20 +84,23 @@ class Autoregression:
     def forecasts(self, origins: Array, horizon: int) -> tuple[Array, list[str]]:
         """Forecast from each origin, choosing and fitting terms only on the values before it.
 
-        Returns the names of the last origin's terms as well.
+        Returns (origins, horizon), and the names of the last origin's terms.
         """
         first = self._lost + self._lags[-1]
         times = np.arange(first, len(self._changes))
         past = self._changes[times[:, None] - self._lags]
         design = np.column_stack([self._terms(times, past, np.inf), self._changes[times]])
         names = [*self._averaged, *(f"lag {a} × lag {b}" for a, b in self._products)]
-        fixed = design.shape[1] - 1 - len(names)
+        fixed = design.shape[1] - 1 - len(names)  # The constant, season and trend, which stay.
         prices = np.array([0] * fixed + [_TERM_PRICE] * len(names))
-        gram, summed, fits = np.zeros((design.shape[1],) * 2), 0, []
+        gram = np.zeros((design.shape[1],) * 2)
+        summed = 0
+        fits = []
         chosen = np.empty(0, int)
         for index, rows in enumerate(np.maximum(origins - first, 0).tolist()):
             gram += design[summed:rows].T @ design[summed:rows]
-            summed, sweep = rows, Sweep(gram)
+            summed = rows
+            sweep = Sweep(gram)
             sweep.include(range(fixed))
             if index and (len(origins) - 1 - index) % _ORIGINS_A_SELECTION:
                 sweep.include(chosen)
@@ -118,9 +127,11 @@ class Autoregression:
         return np.column_stack([*columns, past @ self._averager, *products])
 
     def _iterated(self, origins: Array, coefficients: Array, horizon: int) -> Array:
+        """Step forward from every origin at once, feeding each forecast back as a value."""
         memory = max(self._lags[-1], self._lost)
         window = np.clip(origins[:, None] + np.arange(-memory, horizon), 0, len(self._changes) - 1)
-        changes, levels = self._changes[window], self._levels[window]
+        changes = self._changes[window]
+        levels = self._levels[window]
         reach = np.maximum.accumulate(np.abs(self._changes))[origins - 1, None]
         carried = np.flatnonzero(self._operator)[1:]
         for step, now in enumerate(range(memory, memory + horizon)):

@@ -12,7 +12,7 @@ from fitmill.search.protocol import Plan, Progress, Step, UnitStage
 from fitmill.series.autoregression import Autoregression, Form, forms
 
 _MOST_ORIGINS = 60
-_COMBINED = 5
+_COMBINED = 5  # The best forms, which share the weight.
 _SHARPNESS = 3  # A form's weight is its error to minus this power.
 
 
@@ -69,7 +69,7 @@ class Backtest(UnitStage[Problem, Combination]):
     def advance(
         self, problem: Problem, outputs: Sequence[tuple[Array, list[str]]]
     ) -> Step[Combination]:
-        paths = np.array([each for each, _ in outputs])
+        paths = np.array([path for path, _ in outputs])  # (forms, origins, horizon)
         misses = np.nan_to_num(np.abs(paths - problem.actual), nan=np.inf)
         target_times = problem.origins[:, None] + np.arange(problem.horizon)
         combined = problem.naive.copy()

@@ -5,7 +5,10 @@ import numpy as np
 from fitmill.numerics.arrays import Array
 
 LONGEST_SEASON = 1500
-_SEASONAL_CORRELATION, _REPEATS = 0.3, 8
+_SEASONAL_CORRELATION = 0.3
+_NEARLY_BEST = 0.85  # A season's multiples correlate about as well as it does.
+_REPEATS = 8  # Of the season, over which its correlation must last,
+_LASTING = 0.6  # at this share of the first.
 
 
 def season_in(series: Array) -> int:
@@ -21,7 +24,7 @@ def season_in(series: Array) -> int:
     if best < max(_SEASONAL_CORRELATION, 3 / np.sqrt(len(series))):
         return 1
     is_peak = (correlation >= np.roll(correlation, 1)) & (correlation >= np.roll(correlation, -1))
-    season = int(np.argmax(is_peak & (correlation > 0.85 * best)))
+    season = int(np.argmax(is_peak & (correlation > _NEARLY_BEST * best)))
     # A season keeps its phase, where a mere cycle, such as the sunspots', drifts.
     repeats = covariance[season : len(changes) * 3 // 4 : season][:_REPEATS]
-    return season if repeats.mean() > 0.6 * covariance[season] else 1
+    return season if repeats.mean() > _LASTING * covariance[season] else 1

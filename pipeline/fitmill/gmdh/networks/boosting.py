@@ -12,7 +12,7 @@ import numpy as np
 
 from fitmill.gmdh.criteria import misfit
 from fitmill.gmdh.networks.network import Layer, Network
-from fitmill.gmdh.networks.pairs import Contest, Tile
+from fitmill.gmdh.networks.pairs import PairSearch, Tile
 from fitmill.gmdh.problem import Problem
 from fitmill.gmdh.top_k import Ranking
 from fitmill.numerics.arrays import Array
@@ -21,11 +21,12 @@ from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitSta
 
 _BOUND = 4.0  # On a neuron's output, in standard deviations.
 _RIDGE = 20.0  # In rows' worth of a neuron.
-_SHRINKAGE = 0.75
-_PATIENCE = 6
+_SHRINKAGE = 0.75  # The learning rate, as in Friedman's gradient boosting (Ann. Stat. 29, 2001).
+_PATIENCE = 6  # Layers.
 _WORTHWHILE = 1e-3  # The share of the checking error that a layer must remove to renew patience.
-# Between full contests, only the inputs of the best few pairs compete.
-_FULL_EVERY, _SHORTLIST_PAIRS = 4, 8
+# Between searches of all pairs, only the inputs of the best few pairs compete.
+_FULL_EVERY = 4
+_SHORTLIST_PAIRS = 8
 
 
 @portable
@@ -34,27 +35,29 @@ class Growth:
     network: Network
     errors: list[float]  # On the checking fold, by layer.
     candidates: int
-    shortlist: Array
+    shortlist: Array  # Of features.
 
 
 def begin(problem: Problem, fold: int) -> Stage[Problem, Growth]:
-    """Start a network that never fits `fold`. The result is its `Growth`."""
-    return _contest(problem, Growth(Network((), fold), [], 0, np.empty(0, int)))
+    """Start a network that never fits `fold`."""
+    return _next_layer(problem, Growth(Network((), fold), [], 0, np.empty(0, int)))
 
 
 def _is_full(problem: Problem, growth: Growth) -> bool:
-    return len(growth.errors) % _FULL_EVERY == 0 or len(problem.features) <= 2.5 * _SHORTLIST_PAIRS
+    is_narrow = len(problem.features) <= 2.5 * _SHORTLIST_PAIRS  # A shortlist would save little.
+    return is_narrow or len(growth.errors) % _FULL_EVERY == 0
 
 
-def _contest(problem: Problem, growth: Growth) -> Stage[Problem, Growth]:
-    count, layers = len(problem.features), growth.network.layers
+def _next_layer(problem: Problem, growth: Growth) -> Stage[Problem, Growth]:
+    count = len(problem.features)
+    layers = growth.network.layers
     signals = count + np.arange(len(layers[-1].pairs) + 1 if layers else 0)
     pool = np.concatenate(
         [np.arange(count) if _is_full(problem, growth) else growth.shortlist, signals]
     )
     # Each pair that is picked rules out fewer than 2 × pool others.
     keep = 2 * len(pool) * max(_SHORTLIST_PAIRS, problem.settings.keep)
-    return AfterPairs(Contest(growth.network, Tile(pool, None), keep).begin(), growth)
+    return AfterPairs(PairSearch(growth.network, Tile(pool, None), keep).begin(), growth)
 
 
 @portable
@@ -88,6 +91,8 @@ def _disjoint(pairs: Array, count: int) -> list[int]:
 @portable
 @dataclass(frozen=True)
 class ReadOut(UnitStage[Problem, Growth]):
+    """Regress the residual on 1, the signals before, and the new neurons. A unit is a chunk."""
+
     growth: Growth
     layer: Layer
     evaluated: int
@@ -113,14 +118,15 @@ class ReadOut(UnitStage[Problem, Growth]):
 
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Growth]:
         network = self.growth.network
-        is_checking = np.array([each.fold == network.checked_on for each in problem.split.chunks])
-        fitted, checking = (
-            np.array(outputs)[rows].sum(axis=0) for rows in (~is_checking, is_checking)
-        )
+        is_checking = np.array([chunk.fold == network.checked_on for chunk in problem.split.chunks])
+        grams = np.array(outputs)
+        fitted = grams[~is_checking].sum(axis=0)
+        checking = grams[is_checking].sum(axis=0)
         ridge = np.diag([0] + [_RIDGE] * (len(fitted) - 2))
         readout = _SHRINKAGE * np.linalg.solve(fitted[:-1, :-1] + ridge, fitted[:-1, -1])
         error = float(misfit(checking[:, :, None], readout[:, None])[0] / checking[0, 0])
-        readout[1] += bool(network.layers)  # It fitted the residual, so add the prediction back.
+        if network.layers:  # It fitted the residual, so add the prediction back.
+            readout[1] += 1
         errors = [*self.growth.errors, error]
         growth = replace(
             self.growth, network=network + replace(self.layer, readout=readout), errors=errors
@@ -131,4 +137,4 @@ class ReadOut(UnitStage[Problem, Growth]):
             depth = int(np.argmin(errors)) + 1
             network = replace(network, layers=growth.network.layers[:depth])
             return Step(replace(growth, network=network, errors=errors[:depth]), progress)
-        return Step(_contest(problem, growth), progress)
+        return Step(_next_layer(problem, growth), progress)

@@ -24,7 +24,7 @@ class Networks(Family):
 
     @cached_property
     def _read(self) -> Array:
-        pairs = [layer.pairs for each in self.members for layer in each.layers]
+        pairs = [layer.pairs for member in self.members for layer in member.layers]
         return np.flatnonzero(np.bincount(np.concatenate(pairs, axis=None)))
 
     def features(self, problem: Problem) -> Array:
@@ -34,7 +34,9 @@ class Networks(Family):
         used = self.features(problem)
         standardised = np.empty_like(raw)
         standardised[used] = problem.scaling.apply(raw[used], used)
-        every = (each.predictions(problem, standardised)[self._cuts(each)] for each in self.members)
+        every = (
+            member.predictions(problem, standardised)[self._cuts(member)] for member in self.members
+        )
         return np.asarray(sum(every) / len(self.members))
 
     def write(self, problem: Problem, definitions: Definitions) -> list[Written]:

@@ -25,6 +25,7 @@ _OF_LEFT = [
     (0, 0, 2),
 ]
 _OF_RIGHT = [(0, 1, 0), (0, 2, 0), (0, 3, 0), (0, 4, 0), (0, 1, 1), (0, 2, 1)]
+# Which of those sums stands at each place of a neuron's Gram matrix.
 _PATTERN = np.array(
     [[[*_OF_PAIR, *_OF_LEFT, *_OF_RIGHT].index(tuple(np.add(a, b))) for a in TERMS] for b in TERMS]
 )
@@ -51,46 +52,59 @@ class Moments:
 
 
 def moments(left: Array, right: Array | None, target: Array, roots: Array | None) -> Moments:
-    """Sum over a block's rows. `right` is None for pairs within `left`; `roots` are of weights."""
+    """Sum over a block's rows. `right` is None for pairs within `left`; `roots` are of weights.
+
+    `left` and `right` are (inputs, rows), and are the u and the v of the pairs.
+    """
     u = _Powers(left, target, roots)
     v = u if right is None else _Powers(right, target, roots)
-    rows, columns = len(u.first), len(v.first)
+    lefts = len(u.first)
+    rights = len(v.first)
     # Unlike @, np.dot lets other threads run even when its result is small. It also halves the
     # work when its two factors are one array.
-    low = np.dot(u.low, v.low.T)
-    pair = np.empty((7, rows, columns))
-    pair[:4] = (
-        low[2:, 2:].reshape(2, rows, 2, columns).transpose(2, 0, 1, 3).reshape(4, rows, columns)
-    )
-    pair[4] = np.dot(spare := u.second * left, v.first.T)
-    own = np.empty((9, rows))
-    own[0:2], own[4:6] = low[2:, :2].T.reshape(2, 2, rows)
-    own[6], own[7], own[8] = low[0, 0], low[0, 1], low[1, 1]
+    low = np.dot(u.low, v.low.T)  # [1, y, u, u²] × [1, y, v, v²]
+    pair = np.empty((len(_OF_PAIR), lefts, rights))
+    by_powers = low[2:, 2:].reshape(2, lefts, 2, rights).transpose(2, 0, 1, 3)
+    pair[:4] = by_powers.reshape(4, lefts, rights)  # uv, u²v, uv², u²v²
+    scratch = u.second * left
+    pair[4] = np.dot(scratch, v.first.T)  # u³v
+    of_left = np.empty((len(_OF_LEFT), lefts))
+    of_left[0:2], of_left[4:6] = low[2:, :2].T.reshape(2, 2, lefts)  # u, u²; uy, u²y
+    of_left[6] = low[0, 0]  # 1
+    of_left[7] = low[0, 1]  # y
+    of_left[8] = low[1, 1]  # y²
     if right is None:
+        pair[5] = pair[4].T  # uv³
         # Shifted to be positive, the target can be split between u and v, for that same saving.
         least = target.min()
-        np.multiply(u.first, np.sqrt(target - least), out=spare)
-        pair[5], pair[6] = pair[4].T, np.dot(spare, spare.T) + least * pair[0]
-        own[2], own[3] = pair[1].diagonal(), pair[3].diagonal()
-        return Moments(pair, own, own[:6])
-    pair[5] = np.dot(u.first, (v.second * right).T)
-    pair[6] = np.dot(np.multiply(u.first, target, out=spare), v.first.T)
-    other = np.empty((6, columns))
-    other[0:2], other[4:6] = low[:2, 2:].reshape(2, 2, columns)
-    own[2:4], other[2:4] = u.third_and_fourth(), v.third_and_fourth()
-    return Moments(pair, own, other)
+        np.multiply(u.first, np.sqrt(target - least), out=scratch)
+        pair[6] = np.dot(scratch, scratch.T) + least * pair[0]  # uvy
+        of_left[2] = pair[1].diagonal()  # u³
+        of_left[3] = pair[3].diagonal()  # u⁴
+        return Moments(pair, of_left, of_left[: len(_OF_RIGHT)])
+    pair[5] = np.dot(u.first, (v.second * right).T)  # uv³
+    pair[6] = np.dot(np.multiply(u.first, target, out=scratch), v.first.T)  # uvy
+    of_right = np.empty((len(_OF_RIGHT), rights))
+    of_right[0:2], of_right[4:6] = low[:2, 2:].reshape(2, 2, rights)  # v, v²; vy, v²y
+    of_left[2:4] = u.third_and_fourth()
+    of_right[2:4] = v.third_and_fourth()
+    return Moments(pair, of_left, of_right)
 
 
 class _Powers:
-    """`low` is [1, y, z, z²], each times the root of the weight."""
+    """`low` is [1, y, z, z²], each times the root of the weight: (2 + 2 × inputs, rows)."""
 
     def __init__(self, z: Array, target: Array, roots: Array | None) -> None:
         self.low = np.empty((2 + 2 * len(z), len(target)))
-        self.first, self.second = self.low[2 : 2 + len(z)], self.low[2 + len(z) :]
+        self.first = self.low[2 : 2 + len(z)]
+        self.second = self.low[2 + len(z) :]
         if roots is None:
-            self.low[0], self.low[1], self.first[:] = 1, target, z
+            self.low[0] = 1
+            self.low[1] = target
+            self.first[:] = z
         else:
-            self.low[0], self.low[1] = roots, roots * target
+            self.low[0] = roots
+            self.low[1] = roots * target
             np.multiply(z, roots, out=self.first)
         np.multiply(self.first, z, out=self.second)
 

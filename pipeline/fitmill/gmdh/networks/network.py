@@ -35,7 +35,8 @@ class Layer:
 
     def outputs(self, input_count: int, inputs: Inputs, signals: Array) -> Array:
         both = pooled(self.pairs.T.ravel(), input_count, inputs, signals)
-        u, v = both[: len(self.pairs)], both[len(self.pairs) :]
+        u = both[: len(self.pairs)]
+        v = both[len(self.pairs) :]
         constant, of_u, of_v, of_uv, of_uu, of_vv = self.coefficients.T[:, :, None]
         # In place, and with few arrays alive at once, so that they stay in the cache.
         total = u * of_uu
@@ -52,6 +53,7 @@ class Layer:
         return np.asarray(total.clip(self.low, self.high, out=total))
 
     def signals(self, problem: Problem, inputs: Inputs, before: Array) -> Array:
+        """From the signals `before`, this layer's: (signals, rows)."""
         outputs = self.outputs(len(problem.features), inputs, before)
         if self.readout is None:
             return outputs
@@ -83,6 +85,7 @@ class Layer:
 
 
 def pooled(which: Array, input_count: int, inputs: Inputs, signals: Array) -> Array:
+    """A copy of the values at some positions in the pool: (positions, rows)."""
     positions = which.tolist()
     if min(positions) >= input_count:
         return signals.take(which - input_count, axis=0)
@@ -90,10 +93,8 @@ def pooled(which: Array, input_count: int, inputs: Inputs, signals: Array) -> Ar
         return inputs(which)
     is_signal = which >= input_count
     values = np.empty((len(which), signals.shape[1]))
-    values[is_signal], values[~is_signal] = (
-        signals[which[is_signal] - input_count],
-        inputs(which[~is_signal]),
-    )
+    values[is_signal] = signals[which[is_signal] - input_count]
+    values[~is_signal] = inputs(which[~is_signal])
     return values
 
 
@@ -111,7 +112,8 @@ class Network:
         key = ("signals", self.checked_on, block.number)
         depth, signals = problem.cache.get(key) or (0, None)
         if signals is None or depth > len(self.layers):
-            depth, signals = 0, np.empty((0, len(block.rows)))
+            depth = 0
+            signals = np.empty((0, len(block.rows)))
         for layer in self.layers[depth:]:
             signals = layer.signals(problem, problem.reader(block), signals)
         if depth < len(self.layers):
@@ -134,7 +136,8 @@ class Network:
         for depth in reversed(range(len(self.layers))):
             layer = self.layers[depth]
             pairs = layer.pairs[needed]
-            coefficients, is_signal = layer.coefficients[needed], pairs >= input_count
+            coefficients = layer.coefficients[needed]
+            is_signal = pairs >= input_count
             needed = np.array(sorted({0, *(pairs[is_signal] - input_count).tolist()}))
             pairs[is_signal] = input_count + np.searchsorted(needed, pairs[is_signal] - input_count)
             layers.append(Layer(pairs, coefficients, layer.low, layer.high))

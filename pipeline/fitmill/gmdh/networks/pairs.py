@@ -1,4 +1,4 @@
-"""One layer's contest among pairs. Its result is their `Ranking`.
+"""One layer's search: a neuron is fitted to every pair of a tile, and the best are kept.
 
 A narrow layer is summed by chunks of rows, then scored by slices of candidates. A wide one would
 have sums too large to pass around, so each unit sums and scores one tile of pairs over all rows.
@@ -17,15 +17,15 @@ from fitmill.gmdh.networks.moments import Moments, moments
 from fitmill.gmdh.networks.network import Network, pooled
 from fitmill.gmdh.problem import Problem
 from fitmill.gmdh.splits import Chunk
-from fitmill.gmdh.top_k import Ranking, best_of, merged
+from fitmill.gmdh.top_k import Ranking, best_of, best_overall
 from fitmill.numerics.arrays import Array
 from fitmill.numerics.parts import count_parts, part
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Stage, Step, UnitStage
 
-_WIDEST_TILE = 256
+_WIDEST_TILE = 256  # Its sums, a few megabytes a chunk, are the most worth passing around.
 _SLICE = 2048  # Candidates solved together; more would leave the cache.
-_SOLVE_WORK = 1000
+_SOLVE_WORK = 1000  # Of one candidate.
 _RIDGE = 5.0  # In rows' worth of a standardised term.
 
 
@@ -39,6 +39,7 @@ class Tile:
 
     @property
     def pairs(self) -> Array:
+        """Positions in left and in right: (2, pairs)."""
         return _pairs(len(self.left), None if self.right is None else len(self.right))
 
     def split(self) -> list["Tile"]:
@@ -60,7 +61,7 @@ def _pairs(left: int, right: int | None) -> Array:
 
 @portable
 @dataclass(frozen=True)
-class Contest:
+class PairSearch:
     """Members of an ensemble fit what their prediction leaves, and never see their own fold."""
 
     network: Network
@@ -72,7 +73,7 @@ class Contest:
         return SumRows(self) if widest <= _WIDEST_TILE else ScoreTiles(self)
 
     def chunks(self, problem: Problem) -> list[Chunk]:
-        return [each for each in problem.split.chunks if each.fold != self.network.checked_on]
+        return [chunk for chunk in problem.split.chunks if chunk.fold != self.network.checked_on]
 
     def work(self, problem: Problem) -> float:
         width = len(self.tile.left)
@@ -80,7 +81,8 @@ class Contest:
         return problem.split.searched_rows * (pairs + 8 * width)
 
     def sums(self, problem: Problem, tile: Tile, chunk: Chunk) -> Moments:
-        count, total = len(problem.features), None
+        count = len(problem.features)
+        total = None
         for block in chunk.blocks:
             signals = self.network.signals(problem, block)
             inputs = problem.reader(block)
@@ -97,15 +99,15 @@ class Contest:
 
     def by_fold(self, problem: Problem, sums: Sequence[Moments]) -> list[Moments]:
         folds: dict[int, Moments] = {}
-        for chunk, each in zip(self.chunks(problem), sums, strict=True):
+        for chunk, own in zip(self.chunks(problem), sums, strict=True):
             fold = chunk.fold if self.network.checked_on is None else 0
-            folds[fold] = folds[fold] + each if fold in folds else each
+            folds[fold] = folds[fold] + own if fold in folds else own
         return list(folds.values())
 
     def score(self, problem: Problem, tile: Tile, folds: list[Moments], number: int) -> Ranking:
         left, right = tile.pairs[:, part(number, _SLICE)]
         terms = problem.settings.neuron_terms
-        grams = np.array([each.gram(left, right, terms) for each in folds])
+        grams = np.array([fold.gram(left, right, terms) for fold in folds])
         if self.network.checked_on is None:
             scores, coefficients = judge(problem.settings.criterion, grams)
         else:
@@ -120,7 +122,8 @@ class Contest:
 
 def _judge_by_fit(gram: Array) -> tuple[Array, Array]:
     """Score by the fit itself, and scale each neuron's output to unit size for the readout."""
-    shrunk, terms = gram.copy(), np.arange(1, len(gram) - 1)
+    shrunk = gram.copy()
+    terms = np.arange(1, len(gram) - 1)
     shrunk[terms, terms] += _RIDGE
     coefficients = solve(shrunk)
     explained = np.einsum("ic,ijc,jc->c", coefficients, gram[:-1, :-1], coefficients) / gram[0, 0]
@@ -134,56 +137,57 @@ def _slices(tile: Tile) -> int:
 @portable
 @dataclass(frozen=True)
 class SumRows(UnitStage[Problem, Ranking]):
-    contest: Contest
+    search: PairSearch
 
     def plan(self, problem: Problem) -> Plan:
-        return Plan(len(self.contest.chunks(problem)), self.contest.work(problem))
+        return Plan(len(self.search.chunks(problem)), self.search.work(problem))
 
     def evaluate_unit(self, problem: Problem, unit: int) -> Moments:
-        return self.contest.sums(problem, self.contest.tile, self.contest.chunks(problem)[unit])
+        return self.search.sums(problem, self.search.tile, self.search.chunks(problem)[unit])
 
     def advance(self, problem: Problem, outputs: Sequence[Moments]) -> Step[Ranking]:
-        return Step(ScoreSlices(self.contest, self.contest.by_fold(problem, outputs)))
+        return Step(ScoreSlices(self.search, self.search.by_fold(problem, outputs)))
 
 
 @portable
 @dataclass(frozen=True)
 class ScoreSlices(UnitStage[Problem, Ranking]):
-    contest: Contest
+    search: PairSearch
     folds: list[Moments]
 
     def plan(self, problem: Problem) -> Plan:
-        return Plan(_slices(self.contest.tile), self.contest.tile.pairs.shape[1] * _SOLVE_WORK)
+        return Plan(_slices(self.search.tile), self.search.tile.pairs.shape[1] * _SOLVE_WORK)
 
     def evaluate_unit(self, problem: Problem, unit: int) -> Ranking:
-        return self.contest.score(problem, self.contest.tile, self.folds, unit)
+        return self.search.score(problem, self.search.tile, self.folds, unit)
 
     def advance(self, problem: Problem, outputs: Sequence[Ranking]) -> Step[Ranking]:
-        return Step(merged(outputs, self.contest.keep))
+        return Step(best_overall(outputs, self.search.keep))
 
 
 @portable
 @dataclass(frozen=True)
 class ScoreTiles(UnitStage[Problem, Ranking]):
-    contest: Contest
+    search: PairSearch
 
     @cached_property
     def tiles(self) -> list[Tile]:
-        return self.contest.tile.split()
+        return self.search.tile.split()
 
     def plan(self, problem: Problem) -> Plan:
         solving = len(self.tiles) * _WIDEST_TILE**2 * _SOLVE_WORK / 2
-        return Plan(len(self.tiles), self.contest.work(problem) + solving)
+        return Plan(len(self.tiles), self.search.work(problem) + solving)
 
     def evaluate_unit(self, problem: Problem, unit: int) -> Ranking:
-        contest, tile = self.contest, self.tiles[unit]
-        folds = contest.by_fold(
-            problem, [contest.sums(problem, tile, each) for each in contest.chunks(problem)]
+        search = self.search
+        tile = self.tiles[unit]
+        folds = search.by_fold(
+            problem, [search.sums(problem, tile, chunk) for chunk in search.chunks(problem)]
         )
-        return merged(
-            [contest.score(problem, tile, folds, each) for each in range(_slices(tile))],
-            contest.keep,
+        return best_overall(
+            [search.score(problem, tile, folds, number) for number in range(_slices(tile))],
+            search.keep,
         )
 
     def advance(self, problem: Problem, outputs: Sequence[Ranking]) -> Step[Ranking]:
-        return Step(merged(outputs, self.contest.keep))
+        return Step(best_overall(outputs, self.search.keep))

@@ -37,8 +37,8 @@ class Basis:
         scaling = problem.plain_scaling
         digits = (1 - np.floor(np.log10(scaling.scales))).astype(int).tolist()
         origins = [
-            round(each, places)
-            for each, places in zip(scaling.centres.tolist(), digits, strict=True)
+            round(centre, places)
+            for centre, places in zip(scaling.centres.tolist(), digits, strict=True)
         ]
         return cls(terms, np.array(origins))
 
@@ -127,7 +127,7 @@ class Polynomials(Family):
         for row, subset in zip(coefficients, subsets, strict=True):
             row[[0, *subset]] = solve(subset_grams(whole, subset[:, None])[0])[:, 0]
         used = np.union1d(0, np.flatnonzero(coefficients.any(axis=0)))
-        kept = Basis([basis.terms[each] for each in used], basis.origins)
+        kept = Basis([basis.terms[index] for index in used], basis.origins)
         return cls(errors, kept, np.ascontiguousarray(coefficients[:, used]))
 
     def features(self, problem: Problem) -> Array:
@@ -143,7 +143,7 @@ class Polynomials(Family):
     def _limits(self, problem: Problem, model: int) -> tuple[float, float] | None:
         """A curved fit that explains little can't be trusted to extrapolate, so it is bounded."""
         is_curved = any(
-            len(self.basis.terms[each]) > 1 for each in np.flatnonzero(self.coefficients[model])
+            len(self.basis.terms[index]) > 1 for index in np.flatnonzero(self.coefficients[model])
         )
         return (
             problem.widened_limits() if is_curved and self.errors[model] > _TRUSTED_ERROR else None

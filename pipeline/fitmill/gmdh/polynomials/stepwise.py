@@ -22,9 +22,12 @@ from fitmill.numerics.sweep_operator import Sweep
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitStage
 
-_MOST_ROUNDS, _MOST_DEGREE, _MOST_TERMS = 6, 6, 200
+_MOST_ROUNDS = 6
+_MOST_DEGREE = 6
+_MOST_TERMS = 200
 _NEWCOMERS = 60  # Of the inputs, and as many again of the products.
-_MOST_PARENTS = 400
+_MOST_PARENTS = 400  # Of the inputs that are multiplied by others before being chosen themselves.
+_ALL_SIZES_LISTED = 8  # Above this, the table of models has only the powers of two.
 
 
 @portable
@@ -63,7 +66,8 @@ class Screen(UnitStage[Problem, Findings]):
         )
 
     def evaluate_unit(self, problem: Problem, unit: int) -> Array:
-        parents, polynomial = self._parents(problem), self.draft.polynomial
+        parents = self._parents(problem)
+        polynomial = self.draft.polynomial
         every = np.arange(len(problem.features))
         fitted = [parents.terms.index(term) for term in polynomial.basis.terms]
         total = np.zeros((2, len(parents.terms), len(every)))
@@ -82,19 +86,22 @@ class Screen(UnitStage[Problem, Findings]):
         return total
 
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Findings]:
-        parents, count = self._parents(problem), len(problem.features)
+        parents = self._parents(problem)
+        count = len(problem.features)
         matches, sizes = np.sum(outputs, axis=0)
-        merits = -np.nan_to_num(matches**2 / sizes)
-        merits[[len(term) == _MOST_DEGREE for term in parents.terms]] = 0
-        singles = [(int(index),) for index in smallest(merits[0], _NEWCOMERS)]
-        best = smallest(merits[1:].ravel(), 2 * _NEWCOMERS).tolist()
+        # Minus what each product alone would take off the RSS: (parents, features).
+        changes = -np.nan_to_num(matches**2 / sizes)
+        changes[[len(term) == _MOST_DEGREE for term in parents.terms]] = 0
+        singles = [(int(index),) for index in smallest(changes[0], _NEWCOMERS)]
+        best = smallest(changes[1:].ravel(), 2 * _NEWCOMERS).tolist()
         products = dict.fromkeys(
-            tuple(sorted((*parents.terms[1 + each // count], each % count))) for each in best
+            tuple(sorted((*parents.terms[1 + position // count], position % count)))
+            for position in best
         )
         newcomers = [term for term in products if len(term) <= _MOST_DEGREE][:_NEWCOMERS]
         held = self.draft.polynomial.basis.terms
         basis = Basis(_divisors([*held, *singles, *newcomers]), parents.origins)
-        return Step(AfterCentredSums(SumTerms(basis), basis, self.draft, merits.size))
+        return Step(AfterCentredSums(SumTerms(basis), basis, self.draft, changes.size))
 
 
 @portable
@@ -136,13 +143,20 @@ def _ordered(terms: Iterable[Term]) -> list[Term]:
 
 
 def _divisors(terms: Iterable[Term]) -> list[Term]:
+    """The terms and all their factors, which shifting an input's origin would bring in."""
     return _ordered(
-        each for term in terms for size in range(len(term) + 1) for each in combinations(term, size)
+        divisor
+        for term in terms
+        for size in range(len(term) + 1)
+        for divisor in combinations(term, size)
     )
 
 
 def _price(problem: Problem, term: Term) -> float:
-    """As in the extended BIC, a term pays for its coefficient and for the rivals it was among."""
+    """A term pays for its coefficient, for the rivals that it was among, and for its degree.
+
+    The first two are the extended BIC of Chen and Chen (Biometrika 95, 2008).
+    """
     rivals = math.comb(len(problem.features) + len(term) - 1, len(term))
     return math.log(problem.split.searched_rows) + 2 * math.log(rivals) + len(term)
 
@@ -163,7 +177,9 @@ def _simpler_forms(basis: Basis, folds: Array, sweep: Sweep) -> Polynomials:
     for size in range(len(subsets[0]) - 1, 0, -1):
         kept = np.flatnonzero(sweep.chosen)[1:]
         sweep.toggle(int(kept[sweep.toggled_rss()[kept].argmin()]))
-        if size <= 8 or size.bit_count() == 1:
+        if size <= _ALL_SIZES_LISTED or size.bit_count() == 1:
             subsets.insert(0, np.flatnonzero(sweep.chosen)[1:])
-    errors = [float(judge("kfold", subset_grams(folds, each[:, None]))[0][0]) for each in subsets]
+    errors = [
+        float(judge("kfold", subset_grams(folds, subset[:, None]))[0][0]) for subset in subsets
+    ]
     return Polynomials.of(basis, folds, subsets, errors)

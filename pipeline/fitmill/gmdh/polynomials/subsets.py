@@ -15,7 +15,7 @@ from fitmill.gmdh.criteria import improves, judge
 from fitmill.gmdh.family import Findings
 from fitmill.gmdh.polynomials.family import Basis, Polynomials, SumTerms, subset_grams
 from fitmill.gmdh.problem import Problem
-from fitmill.gmdh.top_k import Ranking, best_of, merged
+from fitmill.gmdh.top_k import Ranking, best_of, best_overall
 from fitmill.numerics.arrays import Array
 from fitmill.numerics.parts import count_parts, part
 from fitmill.search.codec import portable
@@ -49,7 +49,8 @@ def _count_subsets(terms: int, largest: int) -> int:
 
 
 def begin(problem: Problem) -> Stage[Problem, Findings]:
-    degrees, features = range(problem.settings.degree + 1), range(len(problem.features))
+    degrees = range(problem.settings.degree + 1)
+    features = range(len(problem.features))
     terms = [term for degree in degrees for term in combinations_with_replacement(features, degree)]
     basis = Basis.natural(problem, terms)
     return AfterAllSums(SumTerms(basis), basis)
@@ -61,18 +62,18 @@ class AfterAllSums(Sequel[Problem, Array, Findings]):
     basis: Basis
 
     def after(self, problem: Problem, result: Array) -> Step[Findings]:
-        return Step(Level(self.basis, result, None, [], [], 0))
+        return Step(ScoreSubsets(self.basis, result, None, [], [], 0))
 
 
 @portable
 @dataclass(frozen=True)
-class Level(UnitStage[Problem, Findings]):
+class ScoreSubsets(UnitStage[Problem, Findings]):
     """Score the subsets of the next size."""
 
     basis: Basis
-    folds: Array
-    subsets: Array | None  # As columns; None for all of them.
-    winners: list[Array]
+    folds: Array  # Each fold's Gram matrix of all terms and the target.
+    subsets: Array | None  # (size, subsets), of positions among the terms; None for all.
+    winners: list[Array]  # The best subset of each smaller size.
     errors: list[float]
     candidates: int
 
@@ -98,7 +99,9 @@ class Level(UnitStage[Problem, Findings]):
 
     def evaluate_unit(self, problem: Problem, unit: int) -> Ranking:
         slices = range(unit, count_parts(self.count, self.slice_length), _MOST_UNITS)
-        return merged([self._score(problem, each) for each in slices], problem.settings.keep)
+        return best_overall(
+            [self._score(problem, number) for number in slices], problem.settings.keep
+        )
 
     def _score(self, problem: Problem, number: int) -> Ranking:
         span = part(number, self.slice_length)
@@ -112,14 +115,14 @@ class Level(UnitStage[Problem, Findings]):
         return best_of(scores, subsets, subsets[:0], problem.settings.keep)
 
     def advance(self, problem: Problem, outputs: Sequence[Ranking]) -> Step[Findings]:
-        settings, ranking = problem.settings, merged(outputs, problem.settings.keep)
-        winners, errors = (
-            [*self.winners, ranking.members[0]],
-            [*self.errors, float(ranking.scores[0])],
-        )
+        settings = problem.settings
+        ranking = best_overall(outputs, problem.settings.keep)
+        winners = [*self.winners, ranking.members[0]]
+        errors = [*self.errors, float(ranking.scores[0])]
         candidates = self.candidates + ranking.evaluated
         chosen = next(size for size, error in enumerate(errors) if not improves(min(errors), error))
-        last, fraction = min(self.terms, settings.layers), None
+        last = min(self.terms, settings.layers)
+        fraction = None
         if settings.method == "combi":
             fraction = candidates / _count_subsets(self.terms, last)
         progress = Progress(
@@ -128,7 +131,7 @@ class Level(UnitStage[Problem, Findings]):
         if self.size < last and (settings.method == "combi" or chosen == self.size - 1):
             subsets = _extended(ranking.members, self.terms) if settings.method == "multi" else None
             return Step(
-                Level(self.basis, self.folds, subsets, winners, errors, candidates), progress
+                ScoreSubsets(self.basis, self.folds, subsets, winners, errors, candidates), progress
             )
         family = Polynomials.of(self.basis, self.folds, winners, errors)
         return Step(Findings([family], chosen, candidates), progress)
@@ -138,7 +141,7 @@ def _unranked(ranks: Array, terms: int, size: int) -> Array:
     """The subsets with these ranks in the combinatorial number system. Terms count from one."""
     subsets = np.empty((size, len(ranks)), int)
     for place in range(size, 0, -1):
-        counts = np.array([min(math.comb(each, place), MOST_SUBSETS) for each in range(terms)])
+        counts = np.array([min(math.comb(term, place), MOST_SUBSETS) for term in range(terms)])
         subsets[place - 1] = np.searchsorted(counts, ranks, side="right")
         ranks = ranks - counts[subsets[place - 1] - 1]
     return subsets
