@@ -77,8 +77,9 @@ class Client(Archive):
 
     def submit_many(self, requests: Iterable[Request | tuple[Any, ...]]) -> list[str]:
         """Queue many jobs, and return their ids. If one is refused, none is queued."""
-        intake, submissions = _Intake(), []
-        for request in (Request(*each) for each in requests):
+        intake = _Intake()
+        submissions = []
+        for request in (Request(*request) for request in requests):
             if isinstance(request.job, FitJob) and request.job.function:
                 raise InputError(
                     "Workers run only installed code. Register the function under the entry point "
@@ -86,7 +87,7 @@ class Client(Archive):
                 )
             submissions.append(intake.prepared(request)[1])
         self._publish(self._broker, self._tasks.submit(submissions, on_queue=True))
-        return [each.id for each in submissions]
+        return [submission.id for submission in submissions]
 
     def cancel(self, run: Run | str) -> Run:
         """Stop a run, wherever it is running. One that has ended is left as it is."""
@@ -127,7 +128,8 @@ class Client(Archive):
     ) -> Run:
         """Run a stored job afresh, on its stored data unless other is given."""
         stored = self.get(run)
-        data, job = self._stored_table(stored) if data is None else data, self._stored_job(stored)
+        data = self._stored_table(stored) if data is None else data
+        job = self._stored_job(stored)
         tags = {**stored.tags, "rerun_of": stored.id, **(tags or {})}
         if queue:
             return self.submit(data, job, name=name, tags=tags)
@@ -145,7 +147,7 @@ class Client(Archive):
             broker.publish(tasks)
         except BrokerError as error:
             log.warning("The run is saved and waiting, and starts when Redis is back. %s", error)
-        live = {each["versions"]["fitmill"] for each in self.workers()}
+        live = {worker["versions"]["fitmill"] for worker in self.workers()}
         if fitmill.__version__ not in live:
             log.warning(
                 "No live worker%s serves %s, so the run will wait. Start one with `fitmill "
@@ -169,7 +171,8 @@ class _Intake:
             and isinstance(request.data, str | os.PathLike | Table)
             and self._last[0] is request.data
         ):
-            self._last, self._datasets = (request.data, as_table(request.data)), {}
+            self._last = (request.data, as_table(request.data))
+            self._datasets = {}
         table = self._last[1]
         task = prepare(request.job, table)
         if (columns := tuple(task.columns)) not in self._datasets:

@@ -31,9 +31,17 @@ class GMDHRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         random_state: Any = 0,
         threads: int | None = None,
     ) -> None:
-        self.method, self.keep, self.layers, self.neuron = method, keep, layers, neuron
-        self.degree, self.criterion, self.folds, self.split = degree, criterion, folds, split
-        self.holdout, self.random_state, self.threads = holdout, random_state, threads
+        self.method = method
+        self.keep = keep
+        self.layers = layers
+        self.neuron = neuron
+        self.degree = degree
+        self.criterion = criterion
+        self.folds = folds
+        self.split = split
+        self.holdout = holdout
+        self.random_state = random_state
+        self.threads = threads
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(
@@ -42,7 +50,8 @@ class GMDHRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         options = self.get_params()
         seed = options.pop("random_state")
         seed = seed if isinstance(seed, int) else check_random_state(seed).randint(2**31)
-        inputs, target = self._columns(X), "y"
+        inputs = self._columns(X)
+        target = "y"
         while target in inputs:
             target += "_"
         self.model_ = discover(

@@ -20,7 +20,8 @@ log = logging.getLogger("fitmill")
 
 def serve(concurrency: int | None) -> int:
     """Work until told to stop, and return the exit status."""
-    database_url, lease = settings.database_url(), settings.lease_seconds()
+    database_url = settings.database_url()
+    lease = settings.lease_seconds()
     with closing(Database.opened(database_url)) as database:
         broker = Broker(settings.broker_url(), database.identity)
     concurrency = concurrency or usable_cores()

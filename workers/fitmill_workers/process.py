@@ -21,7 +21,8 @@ class WorkerProcess:
 
     def __init__(self, database_url: str, broker: Broker, lease: float) -> None:
         self._tasks = Tasks(Database(database_url), new_process_name(), lease)
-        self._executor, self._broker = Executor(self._tasks), broker
+        self._executor = Executor(self._tasks)
+        self._broker = broker
         self._refusal: str | None = None
         # Two threads, so that a stalled Redis can't make the process seem dead.
         self._tickers = [

@@ -49,5 +49,5 @@ def status(
         print_json(state)
     else:
         print(status_table(state))
-    is_here = any(each["id"].startswith(f"{platform.node()}:") for each in state["workers"])
+    is_here = any(process["id"].startswith(f"{platform.node()}:") for process in state["workers"])
     return int(state["broker"]["error"] is not None or (check_worker and not is_here))

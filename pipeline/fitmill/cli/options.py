@@ -57,7 +57,7 @@ def names(texts: Iterable[str] | None) -> list[str]:
 def pairs(flag: str, texts: Iterable[str] | None, form: str = "NAME=VALUE") -> dict[str, str]:
     found: dict[str, str] = {}
     for text in texts or ():
-        name, equals, value = (each.strip() for each in text.partition("="))
+        name, equals, value = (part.strip() for part in text.partition("="))
         if not (name and equals):
             raise InputError(f"{flag} takes {form}, not '{text}'.")
         if found.setdefault(name, value) != value:

@@ -159,7 +159,8 @@ def rerun(
     running = running or RunOptions()
     table = None if data is None else fitmill.read(data, **given(reading))
     with fitmill.Client() as client, progress_bar() as watcher:
-        first, tags = client.get(run), pairs("--tag", running.tag, "KEY=VALUE")
+        first = client.get(run)
+        tags = pairs("--tag", running.tag, "KEY=VALUE")
         second = client.rerun(
             first,
             table,

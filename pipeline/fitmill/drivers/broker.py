@@ -11,7 +11,8 @@ from redis import RedisError
 from fitmill.errors import BrokerError, InputError
 from fitmill.store.tasks import COORDINATOR, TaskId
 
-COORDINATE, EVALUATE_SHARD = "fitmill.coordinate", "fitmill.evaluate_shard"
+COORDINATE = "fitmill.coordinate"
+EVALUATE_SHARD = "fitmill.evaluate_shard"
 _TIMEOUT_SECONDS = 1.5
 _URL = re.compile(
     r"(?P<scheme>rediss?://)([^/?#@]*@)?(?P<place>([\w.-]+|\[[\w:]+\])(:\d+)?(/\d*)?)(\?ssl_[^@]*)?"

@@ -28,7 +28,9 @@ class Checkpoint:
 
 class Journal:
     def __init__(self, tasks: Tasks, claim: Claim, task: AnyTask) -> None:
-        self._tasks, self._task, self._id = tasks, task, claim.id
+        self._tasks = tasks
+        self._task = task
+        self._id = claim.id
         self._began_at = time.monotonic() - claim.seconds
         self._saved_at = time.monotonic()
         self._unsaved: list[dict[str, Any]] = []
@@ -71,7 +73,8 @@ class Journal:
             self._id, self._unsaved, state, self.state.fraction, shards, keep
         )
         self._id = self._id._replace(round=self._id.round + 1)
-        self._unsaved, self._saved_at = [], time.monotonic()
+        self._unsaved = []
+        self._saved_at = time.monotonic()
         return following
 
     def conclude(self) -> None:

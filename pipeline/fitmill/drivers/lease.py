@@ -14,7 +14,8 @@ _CHECK_SECONDS = 1.0
 
 class Holder:
     def __init__(self, tasks: Tasks) -> None:
-        self._tasks, self._renewal = tasks, tasks.lease / RENEWALS_A_LEASE
+        self._tasks = tasks
+        self._renewal = tasks.lease / RENEWALS_A_LEASE
         self._held: tuple[str, threading.Event] | None = None
         self._renewed_at = 0.0
         self._ticker = Ticker(min(_CHECK_SECONDS, self._renewal), self._tick).start()
@@ -23,7 +24,8 @@ class Holder:
     def holding(self, run_id: str) -> Iterator[None]:
         """Leaves the block early if the run is cancelled, times out, or moves on without us."""
         lost = threading.Event()
-        self._held, self._renewed_at = (run_id, lost), time.monotonic()
+        self._held = (run_id, lost)
+        self._renewed_at = time.monotonic()
         try:
             with suppress(Interrupted), interrupting_when(lost.is_set):
                 yield

@@ -39,7 +39,8 @@ class Evaluator:
     """Evaluates rounds, sharing the long ones among threads. Needs `steady_numerics`."""
 
     def __init__(self, threads: int | None, pace: Pace) -> None:
-        self._threads, self._pace = threads, pace
+        self._threads = threads
+        self._pace = pace
         self.seconds = 0.0  # That the last call took, summed over its threads.
 
     @cached_property
@@ -65,13 +66,13 @@ class Evaluator:
         threads = threads if threads == 1 else min(threads, self._threads or usable_cores())
         packed = shards(units, threads * (1 + int(expected / threads / _LONGEST_SHARD)))
         if threads == 1:
-            parts = [_timed(stage, problem, each) for each in packed]
+            parts = [_timed(stage, problem, shard) for shard in packed]
         else:  # The context carries NumPy's settings, and the means to stop.
             futures = [
-                self._pool.submit(copy_context().run, _timed, stage, problem, each)
-                for each in packed
+                self._pool.submit(copy_context().run, _timed, stage, problem, shard)
+                for shard in packed
             ]
-            parts = [each.result() for each in futures]
+            parts = [future.result() for future in futures]
         self.seconds = sum(seconds for _, seconds in parts)
         self._pace.record(stage.label, work, self.seconds)
         return [output for outputs, _ in parts for output in outputs]

@@ -21,7 +21,8 @@ from fitmill.store.tasks import COORDINATOR, Claim, TaskId, Tasks
 from fitmill.tables.table import Table
 
 _SHORTEST_SHARED_ROUND = 0.2  # Seconds. A trip through the queue takes about a tenth of this.
-_SHORTEST_SHARD, _LONGEST_SHARD = 0.05, 2.0
+_SHORTEST_SHARD = 0.05
+_LONGEST_SHARD = 2.0
 _CACHED_CELLS = 1 << 26  # 512 MiB.
 
 log = logging.getLogger("fitmill")

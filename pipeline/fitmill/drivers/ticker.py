@@ -16,7 +16,8 @@ class Ticker:
     """Calls a function at intervals on its own thread, and outlasts its failures."""
 
     def __init__(self, seconds: float, tick: Callable[[], None]) -> None:
-        self._seconds, self._tick = seconds, tick
+        self._seconds = seconds
+        self._tick = tick
         self._stopped = threading.Event()
 
     def start(self, at_once: bool = False) -> Self:

@@ -17,7 +17,8 @@ def simple(op: str, *args: Node) -> Node:
     if all(arg.op == "number" for arg in args):
         with np.errstate(all="ignore"):
             return number(OPERATIONS[op].apply(*(arg.value for arg in args)))
-    first, last = args[0], args[-1]
+    first = args[0]
+    last = args[-1]
     if (op == "*" and ZERO in args) or (op == "/" and first is ZERO):
         return ZERO
     if (op in ("+", "-") and last is ZERO) or (op in ("*", "/", "**") and last is ONE):
@@ -62,16 +63,16 @@ def _partial(node: Node, index: int) -> Node:
 def linear_parameters(root: Node, parameters: Sequence[Node]) -> list[Node]:
     """Find a large set of parameters in which the expression is jointly linear."""
     rivals = _rivals(root, parameters)
-    eligible = [each for each in parameters if each not in rivals[each]]
-    if not any(rivals[each].intersection(eligible) for each in eligible):
+    eligible = [parameter for parameter in parameters if parameter not in rivals[parameter]]
+    if not any(rivals[leaf].intersection(eligible) for leaf in eligible):
         return eligible
 
     def grown_from(first: Node) -> list[Node]:
         chosen = {first}
-        for each in sorted(eligible, key=lambda each: len(rivals[each])):
-            if rivals[each].isdisjoint(chosen):
-                chosen.add(each)
-        return [each for each in eligible if each in chosen]
+        for leaf in sorted(eligible, key=lambda other: len(rivals[other])):
+            if rivals[leaf].isdisjoint(chosen):
+                chosen.add(leaf)
+        return [leaf for leaf in eligible if leaf in chosen]
 
     def merit(chosen: list[Node]) -> tuple[bool, int]:
         # A set that scales the whole expression frees the rest from the response's units.
@@ -82,17 +83,17 @@ def linear_parameters(root: Node, parameters: Sequence[Node]) -> list[Node]:
 
 def _rivals(root: Node, parameters: Sequence[Node]) -> dict[Node, set[Node]]:
     """Map each parameter to those it multiplies. One that isn't linear is its own rival."""
-    rivals: dict[Node, set[Node]] = {each: set() for each in parameters}
+    rivals: dict[Node, set[Node]] = {parameter: set() for parameter in parameters}
     within: dict[Node, set[Node]] = {}
     for node in walk(root):
         sides = [within[arg] for arg in node.args]
         within[node] = {node} if node in rivals else set().union(*sides)
         if node.op == "*":
             for ours, theirs in (sides, sides[::-1]):
-                for each in ours:
-                    rivals[each] |= theirs
+                for leaf in ours:
+                    rivals[leaf] |= theirs
         elif node.op not in ("+", "-", "neg"):
             curved = {"/": sides[1:], "where": sides[:1]}.get(node.op, sides)
-            for each in set().union(*curved):
-                rivals[each].add(each)
+            for leaf in set().union(*curved):
+                rivals[leaf].add(leaf)
     return rivals

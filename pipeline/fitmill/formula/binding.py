@@ -54,22 +54,19 @@ def bind_formula(text: str, header: Sequence[str], declared: Collection[str]) ->
     """Bind a formula to a table's header. The `declared` names are parameters in any case."""
     left, right = parse_equation(text)
     names = [leaf.value for leaf in leaves([right], "name")]
-    for name in declared:
-        if name not in names:
-            hint = suggestion(name, [each for each in names if each not in header], "parameters")
-            raise InputError(f"The formula has no parameter '{name}'. {hint}")
-
-    written = [_name_of(leaf) for leaf in leaves([left, right], "name", "column", "match")]
-    available = [each for each in header if each not in written]
+    _check_declared(declared, names, header)
     response = _as_columns(left, ("name", "column", "match"), header, "left of the '='")
     if not response.has_data:
         raise InputError("The left side of the formula must use a column.")
     model = _as_columns(right, ("column", "match"), header, "in the formula")
+
+    written = {_name_of(leaf) for leaf in leaves([left, right], "name", "column", "match")}
+    used = written.union(column_names(response, model))
+    unused = [heading for heading in header if heading not in used]
     columns = {name: name for name in names if name in header and name not in declared}
-    unused = [each for each in available if each not in column_names(response, model)]
     undecided = [name for name in names if name not in columns and name not in declared]
     variants = {name: found[0] for name in undecided if (found := _case_variants(name, unused))}
-    header_is_recased = not set(column_names(response)) <= set(written)
+    header_is_recased = not written.issuperset(column_names(response))
     has_other_column = bool(columns) or not set(column_names(right)).isdisjoint(header)
     if variants and (has_other_column or (len(variants) > 1 and not header_is_recased)):
         name, variant = next(iter(variants.items()))
@@ -77,6 +74,7 @@ def bind_formula(text: str, header: Sequence[str], declared: Collection[str]) ->
             f"'{name}' in the formula differs only in letter case from the column '{variant}'. "
             f"Write {variant} to use the column, or give --param {name} to fit a parameter."
         )
+
     columns |= variants
     bound = {name: column(columns[name]) if name in columns else parameter(name) for name in names}
     model = bind_names(model, bound)
@@ -85,8 +83,15 @@ def bind_formula(text: str, header: Sequence[str], declared: Collection[str]) ->
             f"The right side of the formula uses no column: none of {listed(undecided)} is one. "
             f"The columns are: {listed(header)}."
         )
-    unused = [each for each in unused if each not in variants.values()]
+    unused = [heading for heading in unused if heading not in variants.values()]
     return BoundFormula(response, model, _lookalikes(undecided, columns, unused))
+
+
+def _check_declared(declared: Collection[str], names: list[str], header: Sequence[str]) -> None:
+    for name in declared:
+        if name not in names:
+            hint = suggestion(name, [other for other in names if other not in header], "parameters")
+            raise InputError(f"The formula has no parameter '{name}'. {hint}")
 
 
 def _lookalikes(names: list[str], columns: Collection[str], unused: list[str]) -> dict[str, str]:
@@ -110,4 +115,4 @@ def _name_of(leaf: Node) -> str:
 
 
 def _case_variants(name: str, header: Sequence[str]) -> list[str]:
-    return [each for each in header if each.casefold() == name.casefold()]
+    return [heading for heading in header if heading.casefold() == name.casefold()]

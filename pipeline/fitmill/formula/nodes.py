@@ -115,7 +115,8 @@ def replace(
 
 def terms(root: Node) -> list[tuple[Node, int]]:
     """Flatten a sum into its terms, each with its sign."""
-    found, stack = [], [(root, 1)]
+    found = []
+    stack = [(root, 1)]
     while stack:
         node, sign = stack.pop()
         if node.op in ("+", "-"):
@@ -129,7 +130,8 @@ def terms(root: Node) -> list[tuple[Node, int]]:
 
 def factors(root: Node) -> list[tuple[Node, int]]:
     """Flatten a product into its factors, each with the power 1 or -1."""
-    found, stack = [], [(root, 1)]
+    found = []
+    stack = [(root, 1)]
     while stack:
         node, power = stack.pop()
         if node.op in ("*", "/"):

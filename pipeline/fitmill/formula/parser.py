@@ -56,7 +56,8 @@ def parse_equation(text: str) -> Equation:
 
 def parse_lines(text: str) -> list[Equation]:
     """Read one equation after another, as in a discovered model."""
-    parser, equations = _Parser(text), []
+    parser = _Parser(text)
+    equations = []
     while parser.next.kind != "end":
         equations.append(parser.equation())
     return equations

@@ -1,7 +1,6 @@
 """Evaluation of expressions for many candidates at once."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from fitmill.formula.algebra import simple
 from fitmill.formula.nodes import ONE, Node, factors, fold, make, walk
 from fitmill.formula.operations import OPERATIONS
 from fitmill.numerics.arrays import Array
+from fitmill.numerics.parts import count_parts
 
 # Values in one block: a few such arrays fit a core's cache, yet each NumPy call is long enough
 # for threads not to queue for the interpreter.
@@ -33,11 +33,14 @@ def evaluate_rows(root: Node, known: Mapping[Node, Array], rows: int) -> Array:
     steps = [node for node in nodes if node.args]
     buffer_of = _assign_buffers(steps, [root])
     width = min(rows, BLOCK // 4)
-    buffers, result = np.empty((len(set(buffer_of.values())), width)), np.empty(rows)
+    buffers = np.empty((len(set(buffer_of.values())), width))
+    result = np.empty(rows)
     numbers = {node: node.value for node in nodes if node.op == "number"}
     with np.errstate(all="ignore"):
         for start in range(0, rows, width or 1):
-            values = numbers | {leaf: each[start : start + width] for leaf, each in known.items()}
+            values = numbers | {
+                leaf: column[start : start + width] for leaf, column in known.items()
+            }
             for function, args in _calls(steps, buffer_of, values, buffers[:, : rows - start]):
                 function(*args)
             result[start : start + width] = values[root]
@@ -51,7 +54,8 @@ def _calls(
     views = list(buffers)
     values.update((node, views[index]) for node, index in buffer_of.items())
     return [
-        (OPERATIONS[node.op].apply, [values[each] for each in (*node.args, node)]) for node in nodes
+        (OPERATIONS[node.op].apply, [values[operand] for operand in (*node.args, node)])
+        for node in nodes
     ]
 
 
@@ -74,7 +78,8 @@ class Program:
     def __init__(
         self, outputs: Sequence[Node], parameters: Sequence[Node], inputs: Sequence[Node]
     ) -> None:
-        self._parameters, self._inputs = parameters, inputs
+        self._parameters = parameters
+        self._inputs = inputs
         self._outputs = [fold(output, _cheapened) for output in outputs]
         nodes = [node for node in walk(*self._outputs) if node.args or node.op == "number"]
         self._numbers = {node: node.value for node in nodes if not node.args}
@@ -95,8 +100,8 @@ class Program:
 
     def group_size(self, candidates: int, rows: int) -> int:
         """How many candidates share a block, in groups as even as can be."""
-        groups = -(-candidates // max(1, BLOCK // rows))
-        return -(-candidates // groups)
+        groups = count_parts(candidates, max(1, BLOCK // rows))
+        return count_parts(candidates, groups)
 
     def sums_of_squares(self, population: Array, inputs: Sequence[Array], groups: range) -> Array:
         """Sum the first output's squares over all rows, for some groups of a population.
@@ -107,20 +112,24 @@ class Program:
         rows = len(inputs[0])
         size = self.group_size(len(population), rows)
         population = np.resize(
-            population, (-(-len(population) // size) * size, population.shape[1])
+            population, (count_parts(len(population), size) * size, population.shape[1])
         )
         scalars = self._for_candidates(population)
-        table = np.stack([np.broadcast_to(each, (len(population), 1)) for each in scalars.values()])
+        table = np.stack(
+            [np.broadcast_to(scalar, (len(population), 1)) for scalar in scalars.values()]
+        )
         # A lone candidate drops its axis: NumPy then starts each call sooner, and frees other
         # threads during the sum as well.
-        shape, square_sum = ((size, 1), np.vecdot) if size > 1 else ((), np.dot)
-        table, current = table.reshape(len(table), -1, *shape), np.empty((len(table), *shape))
+        shape = (size, 1) if size > 1 else ()
+        square_sum = np.vecdot if size > 1 else np.dot
+        table = table.reshape(len(table), -1, *shape)  # (scalars, groups, …)
+        current = np.empty((len(table), *shape))  # The calls are bound to this once a block.
         views = {node: current[index, ...] for index, node in enumerate(scalars)}
-        width = -(-rows // -(-rows // BLOCK))
+        width = count_parts(rows, count_parts(rows, BLOCK))  # Blocks of rows as even as can be.
         buffers = np.empty((self._buffer_count, *shape[:1], width))
         totals = np.zeros((len(groups), size))
         for start in range(0, rows, width):
-            block = [each[start : start + width] for each in inputs]
+            block = [column[start : start + width] for column in inputs]
             values = views | self._for_rows(block)
             calls = self._calls(values, buffers[..., : len(block[0])])
             output = values[self._outputs[0]]
@@ -173,14 +182,14 @@ def _cheapened(node: Node, args: list[Node]) -> Node:
 
 
 def _cheap_power(node: Node) -> Node:
-    base, exponent = node.args[0], node.args[1].value
+    base = node.args[0]
+    exponent = node.args[1].value
     if abs(exponent) == 0.5:
         power = make("sqrt", base)
     elif abs(exponent) in range(1, _HIGHEST_MULTIPLIED_POWER + 1):
         square = make("square", base)
-        power = [base, square, make("*", square, base), make("square", square)][
-            int(abs(exponent)) - 1
-        ]
+        powers = {1: base, 2: square, 3: make("*", square, base), 4: make("square", square)}
+        power = powers[int(abs(exponent))]
     else:
         return node
     return power if exponent > 0 else make("/", ONE, power)
@@ -188,19 +197,22 @@ def _cheap_power(node: Node) -> Node:
 
 def _cheap_product(node: Node) -> Node:
     """Gather the factors that vary only by candidate, and those that vary only by row."""
-    every = factors(node)
-    by_candidate = [each for each in every if not each[0].has_data]
-    by_row = [each for each in every if each[0].has_data and not each[0].has_parameters]
-    by_pair = [each for each in every if each[0].has_data and each[0].has_parameters]
-    gathered = [(_product(by_row), 1), (_product(by_candidate), 1)]
-    return _product(
-        [each for each in by_pair if each[1] > 0]
-        + gathered
-        + [each for each in by_pair if each[1] < 0]
-    )
+    by_candidate = []
+    by_row = []
+    above: list[tuple[Node, int]] = []
+    below: list[tuple[Node, int]] = []
+    for factor, power in factors(node):
+        if not factor.has_data:
+            by_candidate.append((factor, power))
+        elif not factor.has_parameters:
+            by_row.append((factor, power))
+        else:
+            (above if power > 0 else below).append((factor, power))
+    return _product([*above, (_product(by_row), 1), (_product(by_candidate), 1), *below])
 
 
 def _product(parts: list[tuple[Node, int]]) -> Node:
-    return reduce(
-        lambda total, part: simple("*" if part[1] > 0 else "/", total, part[0]), parts, ONE
-    )
+    total = ONE
+    for factor, power in parts:
+        total = simple("*" if power > 0 else "/", total, factor)
+    return total

@@ -24,7 +24,7 @@ def group_keys(table: Table, by: Sequence[str], rows: Array) -> tuple[list[Key],
         Column(table[name].kind, table[name].values[examples], table[name].labels).cells()
         for name in by
     )
-    return list(zip(*(map(_plain, each) for each in cells), strict=True)), codes
+    return list(zip(*(map(_plain, cell) for cell in cells), strict=True)), codes
 
 
 def _plain(cell: str | float | None) -> str | float | None:
@@ -34,4 +34,4 @@ def _plain(cell: str | float | None) -> str | float | None:
 def label_of(key: Key) -> str:
     if len(key) == 1:
         return str(key[0])
-    return ", ".join(repr(each) if "," in str(each) else str(each) for each in key)
+    return ", ".join(repr(cell) if "," in str(cell) else str(cell) for cell in key)

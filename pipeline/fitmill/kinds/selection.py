@@ -17,7 +17,8 @@ class Selection:
 
     def __init__(self, table: Table, where: str | None, tolerant: bool = False) -> None:
         """If `tolerant`, rows that can't be used are listed in `faults` rather than refused."""
-        self.table, self._tolerant = table, tolerant
+        self.table = table
+        self._tolerant = tolerant
         self.faults: list[tuple[Array, str]] = []
         self.columns: list[str] = []
         self.kept = np.ones(table.rows, bool)

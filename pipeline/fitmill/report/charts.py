@@ -13,7 +13,9 @@ from matplotlib.figure import Figure
 
 from fitmill.numerics.arrays import Array
 
-BLUE, ORANGE, GREY = "#2563a8", "#d9662b", "#8a919c"
+BLUE = "#2563a8"
+ORANGE = "#d9662b"
+GREY = "#8a919c"
 _CELLS = (80, 50)  # A scatter keeps one point in each cell of this grid, and so every outlier.
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -60,17 +62,19 @@ def chart(title: str, x_label: str, y_label: str, draw: Callable[[Axes], object]
 
 def scatter(axes: Axes, x: Array, y: Array, colour: str = BLUE) -> None:
     shown = np.isfinite(x) & np.isfinite(y)
-    x, y = x[shown], y[shown]
+    x = x[shown]
+    y = y[shown]
     if len(x) > _CELLS[0] * _CELLS[1] // 2:
         across, up = (
-            ((each - each.min()) / (np.ptp(each) or 1) * cells).astype(int)
-            for each, cells in zip(
+            ((values - values.min()) / (np.ptp(values) or 1) * cells).astype(int)
+            for values, cells in zip(
                 (axes.xaxis.get_transform().transform(x), y), _CELLS, strict=True
             )
         )
         examples = np.full((_CELLS[0] + 1, _CELLS[1] + 1), -1)
         examples[across, up] = np.arange(len(x))
-        x, y = x[examples[examples >= 0]], y[examples[examples >= 0]]
+        x = x[examples[examples >= 0]]
+        y = y[examples[examples >= 0]]
     axes.plot(
         x, y, "o", color=colour, markersize=4 if len(x) < 200 else 2, markeredgewidth=0, alpha=0.75
     )

@@ -34,7 +34,7 @@ def create_app(client: Client, hosts: list[str]) -> Starlette:
         }
         rows = client.runs(**query, limit=_PAGE_ROWS)
         page = int(query.get("page", 1))
-        pages = {"Previous page": page - 1, "Next page": (page + 1) * (len(rows) == _PAGE_ROWS)}
+        pages = {"Previous page": page - 1, "Next page": page + 1 if len(rows) == _PAGE_ROWS else 0}
         links = {
             label: urlencode(query | {"page": number}) for label, number in pages.items() if number
         }
@@ -79,12 +79,11 @@ def _endpoint(
 ) -> Callable[[Request], Response]:
     def respond(request: Request) -> Response:
         try:
-            content, status = view(request), 200
+            content = view(request)
+            status = 200
         except FitmillError as error:
-            content, status = (
-                _tables("Can't show that", [str(error)]),
-                400 if isinstance(error, InputError) else 503,
-            )
+            content = _tables("Can't show that", [str(error)])
+            status = 400 if isinstance(error, InputError) else 503
         return Response(content, status, {"Content-Security-Policy": _POLICY}, media_type)
 
     return respond

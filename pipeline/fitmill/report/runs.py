@@ -39,7 +39,7 @@ def details(run: Run) -> Grid:
             *([("tags", _settings(run.tags))] if run.tags else []),
             ("submitted by", run.submitted_by),
             *((event.status, local_time(event.at)) for event in run.events),
-            *(("worker", f"{each.worker}, {each.shards} shard(s)") for each in workers),
+            *(("worker", f"{worker.worker}, {worker.shards} shard(s)") for worker in workers),
             ("versions", _settings(run.versions)),
         ]
     )
@@ -81,7 +81,8 @@ def history_table(history: list[dict[str, Any]]) -> Grid:
 
 
 def comparison_parts(comparison: "Comparison", ranked: bool = True) -> list[str | Grid]:
-    ids, differences = comparison.runs, comparison.differences
+    ids = comparison.runs
+    differences = comparison.differences
     parts: list[str | Grid] = [
         "The results are the same, bit for bit."
         if comparison.same_results
@@ -89,7 +90,7 @@ def comparison_parts(comparison: "Comparison", ranked: bool = True) -> list[str 
     ]
     if differences:
         rows = [
-            (row["field"], *_cells([row[each] for each in ids]))
+            (row["field"], *_cells([row[run_id] for run_id in ids]))
             for row in differences[:_MOST_DIFFERENCES]
         ]
         parts.append(Grid([("differs", *ids), *rows], "<" * (len(ids) + 1)))
@@ -97,8 +98,8 @@ def comparison_parts(comparison: "Comparison", ranked: bool = True) -> list[str 
         parts.append(f"… and {len(differences) - _MOST_DIFFERENCES:,} more, which --json lists.")
     if ranked and comparison.ranking:
         ranks = [
-            (each.run, figure(each.aicc), figure(each.behind, 3), _cell(each.model))
-            for each in comparison.ranking
+            (rank.run, figure(rank.aicc), figure(rank.behind, 3), _cell(rank.model))
+            for rank in comparison.ranking
         ]
         parts.append(Grid([("best first", "AICc", "behind", "model"), *ranks], "<>><"))
     elif ranked:
@@ -110,8 +111,8 @@ def status_table(state: dict[str, Any]) -> Grid:
     database, broker, workers, oldest = (
         state[key] for key in ("database", "broker", "workers", "oldest_waiting")
     )
-    versions = ", ".join(sorted({each["versions"]["fitmill"] for each in workers}))
-    busy = sum(each["run"] is not None for each in workers)
+    versions = ", ".join(sorted({worker["versions"]["fitmill"] for worker in workers}))
+    busy = sum(worker["run"] is not None for worker in workers)
     return facts(
         [
             ("database", f"{database['address']}, schema {database['schema']}"),
@@ -133,19 +134,21 @@ def status_table(state: dict[str, Any]) -> Grid:
 
 
 def worker_table(workers: list[dict[str, Any]]) -> Grid:
-    rows = [(each["id"], each["run"] or "idle", _settings(each["versions"])) for each in workers]
+    rows = [
+        (worker["id"], worker["run"] or "idle", _settings(worker["versions"])) for worker in workers
+    ]
     return Grid([("process", "run", "versions"), *rows], "<<<")
 
 
 def _cells(values: list[Any]) -> list[str]:
     """With as many digits as it takes to show that they differ."""
-    short = [_cell(each) for each in values]
-    return short if len(set(short)) > 1 else [_cell(each, 17) for each in values]
+    short = [_cell(value) for value in values]
+    return short if len(set(short)) > 1 else [_cell(value, 17) for value in values]
 
 
 def _cell(value: Any, digits: int = 7) -> str:
     if isinstance(value, list):
-        text = ", ".join(_cell(each, digits) for each in value)
+        text = ", ".join(_cell(item, digits) for item in value)
     else:
         text = figure(value, digits) if value is None or isinstance(value, float) else str(value)
     return (text or "–") if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 1] + "…"

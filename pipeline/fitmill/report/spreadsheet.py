@@ -36,7 +36,7 @@ def csv_text(columns: Columns) -> str:
     def series(column: Column | list[Any]) -> pl.Series:
         if isinstance(column, list):
             return pl.Series(
-                [_guarded(each) if isinstance(each, str) else each for each in column], strict=False
+                [_guarded(cell) if isinstance(cell, str) else cell for cell in column], strict=False
             )
         values = pl.Series(
             np.where(np.isfinite(column.values), column.values, np.nan), nan_to_null=True
@@ -53,12 +53,15 @@ def csv_text(columns: Columns) -> str:
 
     with np.errstate(invalid="ignore"):
         return pl.DataFrame(
-            {str(_guarded(name) or " "): series(each) for name, each in columns.items()}
+            {str(_guarded(name) or " "): series(column) for name, column in columns.items()}
         ).write_csv()
 
 
 def _guarded(text: str) -> str | None:
-    return "'" * text.lstrip().startswith(_FORMULA_STARTS) + inert(text) or None
+    """An apostrophe keeps a spreadsheet from running it. Empty text is a missing value."""
+    if text.lstrip().startswith(_FORMULA_STARTS):
+        return "'" + inert(text)
+    return inert(text) or None
 
 
 def as_columns(rows: list[dict[str, Any]]) -> Columns:
@@ -67,5 +70,5 @@ def as_columns(rows: list[dict[str, Any]]) -> Columns:
 
 
 def as_records(columns: Columns) -> list[dict[str, Any]]:
-    cells = (each if isinstance(each, list) else each.cells() for each in columns.values())
+    cells = (column if isinstance(column, list) else column.cells() for column in columns.values())
     return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]

@@ -51,11 +51,10 @@ class Summary:
     footnote: str = ""
 
     def __str__(self) -> str:
-        count = len(self.definitions.splitlines())
-        hidden = f"… {count} lines of definitions, which --json includes …\n"
-        equation = "\n".join(
-            f"  {line}" for line in (hidden * bool(self.definitions) + self.equation).splitlines()
-        )
+        lines = self.equation.splitlines()
+        if count := len(self.definitions.splitlines()):
+            lines.insert(0, f"… {count} lines of definitions, which --json includes …")
+        equation = "\n".join(f"  {line}" for line in lines)
         return paragraphs(self.verdict, equation, *self.tables, self.footnote)
 
 

@@ -58,7 +58,10 @@ class Run(Record):
     def warnings(self) -> list[Notice]:
         """About how the run was computed. Those about its answer are in the result."""
         kinds = sorted(
-            {f"NumPy {each.versions['numpy']} on {each.versions['cpu']}" for each in self.workers}
+            {
+                f"NumPy {worker.versions['numpy']} on {worker.versions['cpu']}"
+                for worker in self.workers
+            }
         )
         message = f"Unlike workers shared the run, so its digits may not repeat: {listed(kinds)}."
         return [Notice(code="mixed_workers", message=message)] if len(kinds) > 1 else []

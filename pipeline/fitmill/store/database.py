@@ -29,7 +29,8 @@ class SchemaError(StoreError):
 
 class Database:
     def __init__(self, url: str) -> None:
-        self.url, self.is_read_only = _parsed(url), False
+        self.url = _parsed(url)
+        self.is_read_only = False
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         if self.is_sqlite:
             self._engine = _sqlite_engine(self.url)
@@ -90,7 +91,8 @@ class Database:
         if self.is_sqlite:
             yield from connection.scalars(query)
             return
-        compiled, driver = query.compile(connection), connection.connection.driver_connection
+        compiled = query.compile(connection)
+        driver = connection.connection.driver_connection
         assert driver
         connection.execute(sa.select(1))  # Lets SQLAlchemy know that a transaction is open.
         try:

@@ -21,13 +21,13 @@ class Dataset:
 
     def __init__(self, table: Table, names: Sequence[str]) -> None:
         columns = {name: table[name] for name in sorted(names)}
-        self._arrays = [np.array(each.values, _FLOAT) for each in columns.values()]
+        self._arrays = [np.array(column.values, _FLOAT) for column in columns.values()]
         self._description = {
             "row_count": table.rows,
             "header": table.header,
             "columns": [
-                {"name": name, "kind": each.kind, "labels": each.labels}
-                for name, each in columns.items()
+                {"name": name, "kind": column.kind, "labels": column.labels}
+                for name, column in columns.items()
             ],
         }
         digest = hashlib.sha256(json.dumps(self._description).encode())
@@ -65,8 +65,8 @@ def load_dataset(database: Database, digest: str, source: str | None = None) -> 
             values[filled : filled + len(chunk)] = chunk
             filled += len(chunk)
     columns = {
-        each["name"]: Column(each["kind"], array, tuple(each["labels"]))
-        for each, array in zip(stored.columns, values.reshape(-1, stored.row_count), strict=True)
+        column["name"]: Column(column["kind"], array, tuple(column["labels"]))
+        for column, array in zip(stored.columns, values.reshape(-1, stored.row_count), strict=True)
     }
 
     def load(position: int) -> Column:

@@ -80,9 +80,10 @@ def _moment(text: str, option: str) -> datetime:
     if ago := _AGO.fullmatch(text):
         return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
     try:
-        return (
-            datetime.fromisoformat(text) + timedelta(days=option == "--until" and len(text) == 10)
-        ).astimezone()
+        moment = datetime.fromisoformat(text)
+        if option == "--until" and len(text) == len("2026-03-04"):
+            moment += timedelta(days=1)
+        return moment.astimezone()
     except (ValueError, OverflowError):
         raise InputError(
             f"{option} takes a date such as 2026-03-04, or a span such as 7d, not '{text}'."

@@ -49,7 +49,8 @@ def release_overdue(database: Database, lease: float, is_queue_empty: bool) -> l
     While the queue holds messages, an unclaimed task may just be waiting its turn, so it is given
     longer and longer.
     """
-    row, now = tasks.c, database.now
+    row = tasks.c
+    now = database.now
     key = (row.run_id, row.round, row.shard)
     patience = _FIRST_BACKOFF * lease * (row.sweeps + 1) * (row.sweeps + 1)
     is_lost = (
@@ -69,7 +70,7 @@ def release_overdue(database: Database, lease: float, is_queue_empty: bool) -> l
     release = tasks.update().where(sa.tuple_(*key).in_(locked))
     release = release.values(worker=None, due_at=now + lease, sweeps=row.sweeps + 1)
     with database.writing() as connection:
-        return [TaskId(*each) for each in connection.execute(release.returning(*key))]
+        return [TaskId(*task) for task in connection.execute(release.returning(*key))]
 
 
 def _expired(database: Database) -> sa.Select[Any]:

@@ -15,7 +15,7 @@ from fitmill.store.schema import history, run_events, run_tags, run_workers, run
 
 Row = dict[str, Any]
 
-_SUMMARY = [each for each in runs.c if each.name not in ("versions", "result")]
+_SUMMARY = [column for column in runs.c if column.name not in ("versions", "result")]
 
 
 def find_run(database: Database, reference: str) -> str:
@@ -67,7 +67,7 @@ def list_runs(database: Database, wanted: RunFilter) -> list[Row]:
         ids = connection.scalars(page_of_ids(connection, wanted)).all()
         found = _rows(connection, sa.select(*_SUMMARY).where(runs.c.id.in_(_many(ids))))
         by_id = {run["id"]: run for run in _with_tags(connection, found)}
-    return [by_id[each] for each in ids if each in by_id]
+    return [by_id[run_id] for run_id in ids if run_id in by_id]
 
 
 def _many(ids: Sequence[str]) -> sa.BindParameter[Any]:

@@ -46,7 +46,8 @@ def storable(text: str) -> str:
 
 
 def create_run(connection: sa.Connection, submission: Submission, on_queue: bool) -> None:
-    run_id, now = submission.id, datetime.now(UTC)
+    run_id = submission.id
+    now = datetime.now(UTC)
     row = {
         "id": run_id,
         "name": submission.name,
@@ -80,7 +81,8 @@ def set_status(
     connection: sa.Connection, run_id: str, status: str, error: str | None = None, **values: Any
 ) -> None:
     """Change the status of a locked run. One that ends keeps its checkpoint unless it succeeded."""
-    now, error = datetime.now(UTC), error and storable(error)
+    now = datetime.now(UTC)
+    error = error and storable(error)
     if status == "running":
         values["started_at"] = sa.func.coalesce(runs.c.started_at, sa.literal(now, Moment))
     elif status not in ACTIVE:

@@ -107,10 +107,10 @@ class Tasks:
         return _Statements(self.database, self.worker, self.lease)
 
     def submit(self, submissions: Sequence[Submission], on_queue: bool) -> list[TaskId]:
-        firsts = [TaskId(each.id, 0) for each in submissions]
+        firsts = [TaskId(submission.id, 0) for submission in submissions]
         with self.database.writing() as connection:
             for dataset in sorted(
-                {each.dataset for each in submissions}, key=lambda each: each.hash
+                {submission.dataset for submission in submissions}, key=lambda dataset: dataset.hash
             ):
                 dataset.save(self.database, connection)
             for submission, first in zip(submissions, firsts, strict=True):
@@ -183,7 +183,8 @@ class Tasks:
             history.c.run_id == run_id
         )
         timeout = sa.select(runs.c.job["timeout"].as_float()).where(runs.c.id == run_id)
-        now, change = self.database.now, checkpoints.update().where(checkpoints.c.run_id == run_id)
+        now = self.database.now
+        change = checkpoints.update().where(checkpoints.c.run_id == run_id)
         connection.execute(
             change.values(
                 began_at=now - spent.scalar_subquery(), deadline=now + timeout.scalar_subquery()
@@ -229,7 +230,7 @@ class Tasks:
                 + len(held_back)
             )
             released = [task._replace(shard=shard) for shard in held_back[: max(idle, 1)]]
-            connection.execute(self._sql.release, [each.key for each in released])
+            connection.execute(self._sql.release, [shard_task.key for shard_task in released])
             return released
 
     def save_round(

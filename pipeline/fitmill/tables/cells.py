@@ -109,7 +109,9 @@ class _Cells:
     def __init__(
         self, name: str, distinct: Sequence[Any], codes: Array, place: Callable[[int], str]
     ) -> None:
-        self.name, self.codes, self.place = name, codes, place
+        self.name = name
+        self.codes = codes
+        self.place = place
         self.texts = list(map(spelt, distinct))
         self.cells = [
             text if isinstance(cell, str) else cell
@@ -121,10 +123,8 @@ class _Cells:
         self, read: Callable[[Any, str], float | None], ways: Sequence[str]
     ) -> list[Array]:
         """The values by each way that reads any cell, NaN where it fails. The best is first."""
-        cells, found = (
-            [cell for cell, is_there in zip(self.cells, self.present, strict=True) if is_there],
-            [],
-        )
+        cells = [cell for cell, is_there in zip(self.cells, self.present, strict=True) if is_there]
+        found = []
         for way in ways:
             if not cells or any(
                 read(cell, way) is not None for cell in cells[:: math.ceil(len(cells) / _PROBED)]

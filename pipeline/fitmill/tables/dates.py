@@ -64,15 +64,25 @@ def to_date(text: str, order: str) -> float | None:
 
 
 def _day(found: re.Match[str], order: str) -> tuple[int, int, int]:
-    first, second, third = found["first"], found["second"], found["third"]
+    first = found["first"]
+    second = found["second"]
+    third = found["third"]
     if len(first) == 4 and first.isdigit():
-        year, month, day = first, second, third or "1"
+        year = first
+        month = second
+        day = third or "1"
     elif third is None:
-        year, month, day = second, first, "1"
+        year = second
+        month = first
+        day = "1"
     elif first.isalpha() or (order == "mdy" and second.isdigit() and found["mark"] != "."):
-        month, day, year = first, second, third
+        month = first
+        day = second
+        year = third
     else:
-        day, month, year = first, second, third
+        day = first
+        month = second
+        year = third
     # Such as 3-5, 2019.5 or the version 1.2.3.
     is_bare = (
         third is None

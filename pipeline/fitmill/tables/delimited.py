@@ -93,7 +93,8 @@ def _records(
         yield from lines
         has_ended = True
 
-    reader, start = csv.reader(watched(), delimiter=delimiter, skipinitialspace=True), 1
+    reader = csv.reader(watched(), delimiter=delimiter, skipinitialspace=True)
+    start = 1
     is_unclosed = False
     try:
         for cells in reader:

@@ -17,7 +17,8 @@ from fitmill.tables.table import Column, Table
 
 SAMPLE_RECORDS = 200
 MOST_COLUMNS = 100_000
-_SAMPLE_CELLS, _JUDGED_COLUMNS = 1500, 40
+_SAMPLE_CELLS = 1500
+_JUDGED_COLUMNS = 40
 _DATA_RUN = 3  # This many rows of data in a row mean that the header is behind.
 _SUMMARY = re.compile(
     r"((grand )?totals?|sum|average|mean|median|std\.? ?dev\.?|sd):?", re.IGNORECASE
@@ -235,7 +236,8 @@ def _before_summaries(body: list[Record]) -> int:
 
 def _fitted(record: Record, layout: Layout, place: Callable[[int], str]) -> list[Any]:
     """Pad a short row. A long one is refused, unless it ends in a remark with separators in it."""
-    width, texts = len(layout.header), record.texts
+    width = len(layout.header)
+    texts = record.texts
     if not any(texts[width:]):
         return [*record.cells, *[""] * width][:width]
     if not layout.numeric[-1] and texts[width - 1] and not _is_value(texts[width - 1]):

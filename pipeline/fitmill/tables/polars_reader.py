@@ -82,7 +82,8 @@ def _collected(scan: pl.LazyFrame, size: int) -> tuple[dict[str, Array], pl.Data
     """Copy each batch of numbers straight into NumPy, which halves the memory and is faster."""
     schema = scan.collect_schema()
     numbers = {name: np.empty(0) for name, kind in schema.items() if kind == pl.Float64}
-    texts, filled = [], 0
+    texts = []
+    filled = 0
     for batch in scan.collect_batches():
         end = filled + batch.height
         for name, values in numbers.items():

@@ -25,7 +25,8 @@ def read(path: str | os.PathLike[str], **options: Unpack[ReadKeywords]) -> Table
 
     The options, needed only where a file leaves them open, are those of `ReadOptions`.
     """
-    checked, source = ReadOptions(**options), "standard input" if str(path) == "-" else str(path)
+    checked = ReadOptions(**options)
+    source = "standard input" if str(path) == "-" else str(path)
     try:
         if str(path) == "-":
             return _read_stream(sys.stdin.buffer, source, checked, is_file=False)
@@ -38,7 +39,8 @@ def read(path: str | os.PathLike[str], **options: Unpack[ReadKeywords]) -> Table
 def _read_stream(stream: BinaryIO, source: str, options: ReadOptions, is_file: bool) -> Table:
     """A file's first bytes say what it is, whatever its name. Each reader is imported if needed."""
     if not is_file:
-        pipe, stream = stream, io.BytesIO()
+        pipe = stream
+        stream = io.BytesIO()
         while stream.tell() <= MOST_BYTES and stream.write(pipe.read(1 << 24)):
             pass
     if (size := stream.seek(0, os.SEEK_END)) > MOST_BYTES:

@@ -70,7 +70,10 @@ class Table:
         place: Callable[[int], str] = lambda row: f"row {row + 1}",
     ) -> None:
         """`load` converts the column at a position, and `place` says where a row came from."""
-        self.header, self.rows, self.source, self.place = list(header), rows, source, place
+        self.header = list(header)
+        self.rows = rows
+        self.source = source
+        self.place = place
         self._load = load
         self._positions = {name: position for position, name in enumerate(header)}
         self._repeated = {name for name, count in Counter(header).items() if count > 1}

@@ -27,7 +27,8 @@ def read_workbook(stream: BinaryIO, source: str, options: ReadOptions) -> Table:
         sheets = _sheets(CalamineWorkbook.from_filelike(stream), source, options.sheet)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"Can't read {source} as a workbook: {error}.") from None
-    tables, refusals = {}, []
+    tables = {}
+    refusals = []
     for name, records in sheets.items():
         try:
             layout = find_layout(records[:SAMPLE_RECORDS], source, options, trusts_points=True)

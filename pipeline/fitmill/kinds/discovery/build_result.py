@@ -95,7 +95,7 @@ def _verdict_notices(verdict: Verdict) -> Iterator[Notice]:
 
 def _input_notices(problem: Problem, target: str, encoding: Encoding) -> Iterator[Notice]:
     if leaks := [
-        encoding.names[each] for each in np.unique(problem.features.owners[_leaking(problem)])
+        encoding.names[owner] for owner in np.unique(problem.features.owners[_leaking(problem)])
     ]:
         yield Notice(
             code="possible_leak",
@@ -111,7 +111,8 @@ def _input_notices(problem: Problem, target: str, encoding: Encoding) -> Iterato
 
 
 def _leaking(problem: Problem) -> Array:
-    sample, target = problem.features.sample, problem.target[problem.features.sample_rows]
+    sample = problem.features.sample
+    target = problem.target[problem.features.sample_rows]
     strength = _correlations(sample, target)
     for index in np.flatnonzero((strength > _WORTH_RANKING) & (strength < _LEAKING_LINE)):
         if _correlations(_ranks(sample[index])[None], _ranks(target))[0] > _LEAKING_ORDER:
@@ -120,7 +121,8 @@ def _leaking(problem: Problem) -> Array:
 
 
 def _correlations(rows: Array, target: Array) -> Array:
-    rows, target = rows - rows.mean(axis=1, keepdims=True), target - target.mean()
+    rows = rows - rows.mean(axis=1, keepdims=True)
+    target = target - target.mean()
     return np.asarray(np.abs(rows @ target) / np.sqrt(np.vecdot(rows, rows) * (target @ target)))
 
 

@@ -41,7 +41,8 @@ def _objection(name: str, column: Column, kept: Array) -> str | None:
 
 def _is_counter(name: str, column: Column) -> bool:
     """Whole numbers, all different, that either leave no gap or go by the name of an id."""
-    (low, high), values = column.extent, column.values
+    (low, high) = column.extent
+    values = column.values
     if low % 1 or high % 1 or not (high - low + 1 == len(values) or _COUNTER_NAME.fullmatch(name)):
         return False
     return not (values % 1).any() and len(np.unique(values)) == len(values)
@@ -63,7 +64,9 @@ def encode(table: Table, names: list[str], kept: Array) -> tuple[Features, Encod
     """Make features of the kept rows, leaving out constant columns and copies of others."""
     encoding = Encoding(origins=date_origins(table, names))
     rows = slice(None) if kept.all() else kept
-    columns, extents, owners = [], [], []
+    columns = []
+    extents = []
+    owners = []
     by_extent: dict[tuple[float, float], list[tuple[str, Array]]] = defaultdict(list)
     for name in names:
         column = table[name]

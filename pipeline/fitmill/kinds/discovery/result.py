@@ -68,13 +68,13 @@ class Model(Result):
             {
                 "model": number,
                 "chosen": number == self.chosen,
-                "form": each.form,
-                "size": each.size,
-                "error": each.error,
-                "r2": each.r2,
-                "inputs": ", ".join(each.importance),
+                "form": model.form,
+                "size": model.size,
+                "error": model.error,
+                "r2": model.r2,
+                "inputs": ", ".join(model.importance),
             }
-            for number, each in enumerate(self.models)
+            for number, model in enumerate(self.models)
         ]
 
     def pick(self, number: int | None) -> "Model":
@@ -99,13 +99,13 @@ class Model(Result):
         for name in self.inputs:
             missing = np.isnan(table[name].values)
             if name in self.categories:
-                problem, strange = "new category", ~table[name].is_among(self.categories[name])
+                problem = "new category"
+                strange = ~table[name].is_among(self.categories[name])
             else:
-                values, (low, high) = (
-                    numbers(table, name, self.date_origins.get(name)),
-                    self.ranges[name],
-                )
-                problem, strange = "outside training range", (values < low) | (values > high)
+                values = numbers(table, name, self.date_origins.get(name))
+                (low, high) = self.ranges[name]
+                problem = "outside training range"
+                strange = (values < low) | (values > high)
             for row in np.flatnonzero(missing | strange).tolist():
                 found.setdefault(row, []).append(
                     f"{'incomplete' if missing[row] else problem}: {name}"
@@ -131,7 +131,7 @@ def chosen_fields(
     target: str, definitions: Sequence[str], models: Sequence[Alternative], number: int
 ) -> dict[str, Any]:
     model = models[number]
-    lines = [*(definitions[each] for each in model.lines), f"{quoted(target)} = {model.expression}"]
+    lines = [*(definitions[line] for line in model.lines), f"{quoted(target)} = {model.expression}"]
     return {
         "chosen": number,
         "equation": "\n".join(lines),

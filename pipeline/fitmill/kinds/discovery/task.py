@@ -9,7 +9,7 @@ from fitmill.formula.binding import column_names, find_column
 from fitmill.gmdh import method
 from fitmill.gmdh.holdout import Verdict
 from fitmill.gmdh.polynomials import subsets
-from fitmill.gmdh.problem import Problem, Settings
+from fitmill.gmdh.problem import Features, Problem, Settings
 from fitmill.gmdh.splits import divide, duplicate_groups
 from fitmill.jobs.discover import DiscoverJob
 from fitmill.kinds.columns import rising_date
@@ -31,43 +31,39 @@ class DiscoverTask:
     is_thread_safe = True
 
     def __init__(self, job: DiscoverJob, table: Table) -> None:
-        self.job, self.table = job, table
-        self.selection = selection = Selection(table, job.where)
+        self.job = job
+        self.table = table
+        self.selection = Selection(table, job.where)
         self.target = self._find(job.target, "--target")
         target = table.numbers(self.target)
         if table[self.target].kind == "date":
             raise InputError(f"The target '{self.target}' holds dates, not numbers.")
-        selection.require_present([self.target])
-        weights = None if job.weights is None else selection.root_weights(job.weights, None)
+        self.selection.require_present([self.target])
+        roots = None if job.weights is None else self.selection.root_weights(job.weights, None)
         self.split_by = self._split_column()
+        self.order = job.split or ("last" if self.split_by and not job.group else "random")
         names, left_out = self._inputs()
-        selection.require_present([*names, *filter(None, [self.split_by])])
-        selection.require_rows(FEWEST_ROWS, "discover")
-        features, self.encoding = encode(table, names, selection.kept)
+        self.selection.require_present([*names, *filter(None, [self.split_by])])
+        self.selection.require_rows(FEWEST_ROWS, "discover")
+        kept = self.selection.kept
+        features, self.encoding = encode(table, names, kept)
         self.encoding.left_out = left_out | self.encoding.left_out
-        target = target[selection.kept]
+        self.problem = self._problem(features, target[kept], None if roots is None else roots[kept])
+        if job.method in ("combi", "multi"):
+            subsets.check_size(self.problem)
+
+    def _problem(self, features: Features, target: Array, roots: Array | None) -> Problem:
+        job = self.job
         if target.min() == target.max():
             raise InputError(
                 f"The target '{self.target}' is constant, so there is nothing to explain."
             )
-        if weights is not None:
-            weights = weights[selection.kept] ** 2
-            weights /= weights.mean()
-        self.order = job.split or ("last" if self.split_by and not job.group else "random")
-        split = partial(
-            divide,
-            self._groups(features.columns, target),
-            shares=self._shares(),
-            holdout=job.holdout,
-            seed=job.seed,
-        )
+        weights = None if roots is None else roots**2 / np.mean(roots**2)
+        groups = self._groups(features.columns, target)
+        split = partial(divide, groups, shares=self._shares(), holdout=job.holdout, seed=job.seed)
         may_flatter = self.order != "last" and not job.group and job.holdout > 0
         last_rows = partial(split, "last") if may_flatter else None
-        self.problem = Problem(
-            features, target, weights, split(self.order), self._settings(), last_rows
-        )
-        if job.method in ("combi", "multi"):
-            subsets.check_size(self.problem)
+        return Problem(features, target, weights, split(self.order), self._settings(), last_rows)
 
     @property
     def columns(self) -> list[str]:
@@ -86,7 +82,8 @@ class DiscoverTask:
         return None if job.split else rising_date(self.table, self.selection.kept)
 
     def _inputs(self) -> tuple[list[str], dict[str, str]]:
-        job, table = self.job, self.table
+        job = self.job
+        table = self.table
         excluded = {self._find(name, "--exclude") for name in job.exclude}
         left_out: dict[str, str] = {}
         if job.inputs:
@@ -104,10 +101,8 @@ class DiscoverTask:
             names, left_out = screen(table, others, self.selection.kept)
         if not names:
             reasons = listed(f"{name} is {reason}" for name, reason in left_out.items())
-            raise InputError(
-                f"No column is left to be an input{': ' * bool(reasons)}{reasons}. Name some with "
-                "--inputs."
-            )
+            why = f": {reasons}" if reasons else ""
+            raise InputError(f"No column is left to be an input{why}. Name some with --inputs.")
         return names, left_out
 
     def _groups(self, columns: list[Array], target: Array) -> Array:

@@ -37,16 +37,24 @@ def bind_arguments(
     except for options: those whose default is not a number.
     """
     every = inspect.signature(function).parameters.values()
-    if any(each.kind in (each.VAR_POSITIONAL, each.POSITIONAL_ONLY) for each in every) or not every:
+    if (
+        any(
+            argument.kind in (argument.VAR_POSITIONAL, argument.POSITIONAL_ONLY)
+            for argument in every
+        )
+        or not every
+    ):
         raise InputError("A model must name its arguments, as in def model(t, k1, k2).")
     defaults = {
-        each.name: float(each.default) for each in every if type(each.default) in (int, float)
+        argument.name: float(argument.default)
+        for argument in every
+        if type(argument.default) in (int, float)
     }
     first, *names = (
-        each.name
-        for each in every
-        if each.kind != each.VAR_KEYWORD
-        and (each.default is each.empty or each.name in {*defaults, *declared})
+        argument.name
+        for argument in every
+        if argument.kind != argument.VAR_KEYWORD
+        and (argument.default is argument.empty or argument.name in {*defaults, *declared})
     )
     if unknown := [name for name in declared if name not in names]:
         raise InputError(f"The model has no parameter '{unknown[0]}'. It takes: {listed(names)}.")

@@ -23,13 +23,14 @@ class Clock:
 
 def read_clock(name: str, times: Column, horizon: int, place: Callable[[int], str]) -> Clock:
     """Continue sorted times, or refuse them if they repeat or have a gap."""
-    values, ahead = times.values, np.arange(1, horizon + 1)
+    values = times.values
+    ahead = np.arange(1, horizon + 1)
     steps = np.diff(values)
 
     def refuse(row: int, problem: str) -> InputError:
         before, after = (
-            str(each).removesuffix(".0")
-            for each in Column(times.kind, values[row : row + 2]).cells()
+            str(cell).removesuffix(".0")
+            for cell in Column(times.kind, values[row : row + 2]).cells()
         )
         return InputError(
             f"'{name}' " + problem.format(before=before, after=after, place=place(row + 1))
@@ -63,7 +64,7 @@ def read_clock(name: str, times: Column, horizon: int, place: Callable[[int], st
     seasons = (round(cycle / step) for cycle in _CYCLES)
     return Clock(
         Column("date", future).cells(),
-        next((each for each in seasons if 1 < each <= LONGEST_SEASON), None),
+        next((season for season in seasons if 1 < season <= LONGEST_SEASON), None),
     )
 
 

@@ -1,6 +1,7 @@
 """A discovered model against its data, and its inputs' importance."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,7 +22,7 @@ _MOST_PREDICTED = 50_000
 def draw(model: Model, table: Table) -> Iterator[Chart]:
     table = table.subset(np.arange(0, table.rows, table.rows // _MOST_PREDICTED + 1))
     yield against_observed(model.target, table.numbers(model.target), model.predict(table))
-    ranked = sorted(model.importance.items(), key=lambda each: each[1])[-_MOST_BARS:]
+    ranked = sorted(model.importance.items(), key=itemgetter(1))[-_MOST_BARS:]
 
     def bars(axes: Axes) -> None:
         axes.barh(

@@ -1,5 +1,7 @@
 """A discovered model at a glance: verdict, equation, inputs, and the other models met."""
 
+from operator import itemgetter
+
 from fitmill.kinds.discovery.result import Model
 from fitmill.report.text import Grid, Summary, facts, figure, verdict, with_origins
 
@@ -13,23 +15,24 @@ _SPLITS = {
 
 
 def summarise(model: Model) -> Summary:
-    definitions, equation = "", model.equation
+    definitions = ""
+    equation = model.equation
     if equation.count("\n") >= _LONGEST_EQUATION:
         definitions, _, equation = equation.rpartition("\n")
     inputs = [
         (name, f"{share:.1%}")
-        for name, share in sorted(model.importance.items(), key=lambda each: -each[1])
+        for name, share in sorted(model.importance.items(), key=itemgetter(1), reverse=True)
     ]
     models = [
         (
-            "*" * (number == model.chosen),
+            "*" if number == model.chosen else "",
             str(number),
-            each.form,
-            str(each.size),
-            figure(each.error, 4),
-            figure(each.r2, 4),
+            other.form,
+            str(other.size),
+            figure(other.error, 4),
+            figure(other.r2, 4),
         )
-        for number, each in enumerate(model.models)
+        for number, other in enumerate(model.models)
     ]
     tables = [
         _statistics(model),

@@ -46,12 +46,16 @@ def _label(fit: Fit | GroupFits, name: str) -> str:
 
 
 def _fit_charts(fit: Fit, table: Table) -> Iterator[Chart]:
-    observed, fitted, name = _observed(fit, table), fit.predict(table), _lone_input(fit, table)
+    observed = _observed(fit, table)
+    fitted = fit.predict(table)
+    name = _lone_input(fit, table)
     if name is None:
         yield against_observed(fit.response, observed, fitted)
-        along, label = fitted, "predicted"
+        along = fitted
+        label = "predicted"
     else:
-        along, label = numbers(table, name, fit.date_origins.get(name)), _label(fit, name)
+        along = numbers(table, name, fit.date_origins.get(name))
+        label = _label(fit, name)
         yield chart(
             "Data, curve and 95% confidence band",
             label,
@@ -71,9 +75,10 @@ def _scale_for(axes: Axes, x: Array) -> None:
     """Doses and the like, whose median is lost near zero, get a log axis that still shows zero."""
     positive = x[x > 0]
     if not (x < 0).any() and len(positive) and np.median(positive) < positive.max() / 20:
-        axes.set_xscale("log") if len(positive) == np.isfinite(x).sum() else axes.set_xscale(
-            "symlog", linthresh=positive.min()
-        )
+        if len(positive) == np.isfinite(x).sum():
+            axes.set_xscale("log")
+        else:
+            axes.set_xscale("symlog", linthresh=positive.min())
 
 
 def _grid(axes: Axes, x: Array, fitted: Array) -> Array:
@@ -85,7 +90,8 @@ def _grid(axes: Axes, x: Array, fitted: Array) -> Array:
 
 
 def _draw_curve(fit: Fit, table: Table, name: str, axes: Axes) -> None:
-    x, observed = numbers(table, name, fit.date_origins.get(name)), _observed(fit, table)
+    x = numbers(table, name, fit.date_origins.get(name))
+    observed = _observed(fit, table)
     _scale_for(axes, x)
     scatter(axes, x, observed)
     axes.set_ylim(axes.get_ylim())  # So that a pole or a wide band doesn't flatten the data.
@@ -95,7 +101,7 @@ def _draw_curve(fit: Fit, table: Table, name: str, axes: Axes) -> None:
         column = Column("number", x) if origin is None else Column("date", origin + x * DAY)
         table = Table([name], len(x), lambda _: column)
     order = np.argsort(x)[:: len(x) // 2000 + 1]
-    value, lower, upper = (each[order] for each in fit.predict(table, "confidence"))
+    value, lower, upper = (line[order] for line in fit.predict(table, "confidence"))
     axes.fill_between(x[order], lower, upper, color=ORANGE, alpha=0.2, linewidth=0)
     axes.plot(x[order], value, color=ORANGE, linewidth=1.4)
 

@@ -7,7 +7,8 @@ from fitmill.kinds.fitting.result import Fit, GroupFits, Parameter
 from fitmill.report.text import Grid, Summary, facts, figure, verdict, with_origins
 
 _NOTABLE_CORRELATION = 0.9
-_MOST_CORRELATIONS, _MOST_GROUPS = 6, 400
+_MOST_CORRELATIONS = 6
+_MOST_GROUPS = 400
 
 
 def summarise(fit: Fit | GroupFits) -> Summary:
@@ -17,18 +18,20 @@ def summarise(fit: Fit | GroupFits) -> Summary:
         footnote = f"… and {hidden:,} more; `fitmill runs export --what groups` writes them all."
         outcome = f"Fitted {len(fit):,} of {len(fit.groups):,} groups"
         return Summary(
-            verdict(outcome, fit), equation, [_groups(fit)], footnote=footnote * (hidden > 0)
+            verdict(outcome, fit), equation, [_groups(fit)], footnote=footnote if hidden > 0 else ""
         )
     header = ("parameter", "estimate", "std. error", f"95% {fit.interval_method} interval")
     estimates = Grid(
-        [header, *(_estimate(name, each) for name, each in fit.parameters.items())], "<>><"
+        [header, *(_estimate(name, parameter) for name, parameter in fit.parameters.items())],
+        "<>><",
     )
     return Summary(verdict("Fitted", fit), equation, [estimates, _statistics(fit)])
 
 
 def _groups(fits: GroupFits) -> Grid:
     names = [
-        name + " (shared)" * (name in fits.shared) for name in fits[next(iter(fits))].parameters
+        f"{name} (shared)" if name in fits.shared else name
+        for name in fits[next(iter(fits))].parameters
     ]
     rows = [(", ".join(fits.by), *names, "rows", "R²", "warnings")]
     for label, entry in islice(fits.groups.items(), _MOST_GROUPS):
@@ -36,8 +39,8 @@ def _groups(fits: GroupFits) -> Grid:
             rows.append((label, *[""] * (len(names) + 2), entry["error"]))
         else:
             cells = (
-                f"{figure(each['value'], 5)} ± {figure(each['stderr'], 2)}"
-                for each in entry["parameters"].values()
+                f"{figure(own['value'], 5)} ± {figure(own['stderr'], 2)}"
+                for own in entry["parameters"].values()
             )
             codes = ", ".join(notice["code"] for notice in entry["warnings"])
             rows.append((label, *cells, str(entry["rows"]), figure(entry["r2"], 4), codes))
@@ -46,7 +49,8 @@ def _groups(fits: GroupFits) -> Grid:
 
 def _estimate(name: str, parameter: Parameter) -> tuple[str, ...]:
     """Show at least enough digits for the standard error to matter."""
-    value, error = parameter.value, parameter.stderr
+    value = parameter.value
+    error = parameter.stderr
     significant = math.ceil(math.log10(abs(value)) - math.log10(error)) if value and error else 0
     digits = min(max(significant + 2, 7), 15)
     ends = " to ".join(
@@ -57,7 +61,7 @@ def _estimate(name: str, parameter: Parameter) -> tuple[str, ...]:
 
 def _statistics(fit: Fit) -> Grid:
     every = [(fit.correlations[a][b], a, b) for a, b in combinations(fit.correlations, 2)]
-    strongest = sorted(every, key=lambda each: -abs(each[0]))[:_MOST_CORRELATIONS]
+    strongest = sorted(every, key=lambda pair: -abs(pair[0]))[:_MOST_CORRELATIONS]
     return facts(
         [
             ("columns", ", ".join(fit.columns)),

@@ -31,10 +31,8 @@ def _draw_forecast(forecast: Forecast, table: Table, axes: Axes) -> None:
     if forecast.time:
         present = present[np.argsort(table[forecast.time].values[present], kind="stable")]
         if isinstance(forecast.times[0], str):
-            past, future = (
-                table[forecast.time].values[present].astype("datetime64[s]"),
-                future.astype("datetime64[s]"),
-            )
+            past = table[forecast.time].values[present].astype("datetime64[s]")
+            future = future.astype("datetime64[s]")
         elif table[forecast.time].kind == "number":
             past = table[forecast.time].values[present]
     recent = slice(-min(max(8 * len(future), 6 * forecast.season, 60), 3000), None)

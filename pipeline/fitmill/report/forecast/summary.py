@@ -27,8 +27,8 @@ def summarise(forecast: Forecast) -> Summary:
         ),
     ]
     models = [
-        (f"{each.weight:.0%}", f"{each.form}: {'; '.join(each.terms) or 'no lags'}")
-        for each in forecast.models
+        (f"{model.weight:.0%}", f"{model.form}: {'; '.join(model.terms) or 'no lags'}")
+        for model in forecast.models
     ]
     tables = [
         Grid([(forecast.time or "step", forecast.target, "95% interval"), *steps], "<><"),
