@@ -12,6 +12,7 @@ import pytest
 from fitmill import DiscoverJob, FitJob, InputError
 from fitmill.store import schema
 from tests.data import DECAY, ROD, ROD_FORMULA, decay, friedman, wells, write_csv
+from tests.fixtures.write_release import press_control_c
 
 
 def test_filters_sorting_and_pages(client, database):
@@ -47,6 +48,15 @@ def test_filters_sorting_and_pages(client, database):
     assert names(since="1w", until=date.today(), sort="name") == "rod strong trial-2 weak"
     with pytest.raises(InputError, match="--since"):
         names(since="last week")
+
+
+def test_a_stopped_run_is_sorted_after_those_with_a_score(client):
+    data, job = friedman(200, 5), DiscoverJob(target="y")
+    client.run(data, job, name="finished")
+    with pytest.raises(KeyboardInterrupt):
+        client.run(data, job, name="stopped", watcher=press_control_c)
+    assert client.get("stopped").score > 1  # Its checking error, which is no R².
+    assert [row["name"] for row in client.runs(sort="score")] == ["finished", "stopped"]
 
 
 def test_compare_shows_only_what_differs_and_ranks_what_it_can(client, cli):

@@ -33,9 +33,13 @@ def page_of_ids(connection: sa.Connection, wanted: RunFilter) -> sa.Select[Any]:
 
 
 def _shortfall() -> sa.ColumnElement[Any]:
-    """The score, turned so that lower is better."""
+    """The score, turned so that lower is better. An unfinished run's is another figure."""
     rising = [name for name, kind in KINDS.items() if kind.higher_score_is_better]
-    return sa.case((runs.c.kind.in_(rising), -runs.c.score), else_=runs.c.score)
+    return sa.case(
+        (runs.c.status != "succeeded", sa.null()),
+        (runs.c.kind.in_(rising), -runs.c.score),
+        else_=runs.c.score,
+    )
 
 
 def _conditions(wanted: RunFilter) -> list[sa.ColumnElement[bool]]:
