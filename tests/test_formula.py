@@ -83,8 +83,8 @@ def test_meaning(text, expected):
         ("y = " + "x**" * 10_000 + "x", "nested"),
         ("y = " + "x+" * 200_000, "longer"),
         ("y = __import__('os').getpid()", "Unknown function"),
-        ("y = x.real", "found '.'"),
-        ("y = x[0]", r"found '\['"),
+        ("y = (x).real", "found '.'"),
+        ("y = x[0]", "Unknown function 'x'"),
     ],
     ids=lambda each: each[:20],
 )

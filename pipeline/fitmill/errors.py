@@ -14,6 +14,10 @@ class InputError(FitmillError, ValueError):
     """The data, formula or options can't be used as given."""
 
 
+class ColumnError(InputError):
+    """A column that the job needs is not in the table, perhaps because of a misjudged header."""
+
+
 class RunError(FitmillError):
     """A run failed or was cancelled."""
 

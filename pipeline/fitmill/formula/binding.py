@@ -4,9 +4,10 @@ import difflib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from fitmill.errors import InputError, listed, suggestion
+from fitmill.errors import ColumnError, InputError, listed, suggestion
 from fitmill.formula.nodes import Node, column, leaves, make, parameter, replace
 from fitmill.formula.parser import parse_equation, parse_expression
+from fitmill.formula.shorthand import refuse_glued_products, spelt_out, with_eulers_number
 
 _SHORTEST_MISSPELLING = 3
 
@@ -33,14 +34,14 @@ def find_column(name: str, header: Sequence[str], place: str) -> str:
         return name
     if len(matches := _case_variants(name, header)) == 1:
         return matches[0]
-    raise InputError(
+    raise ColumnError(
         f"There is no column '{name}' ({place}). {suggestion(name, header, 'columns')}"
     )
 
 
 def bind_columns(text: str, header: Sequence[str], place: str) -> Node:
     """Parse an option's expression, in which every name is a column. A bare heading will do."""
-    node = column(text) if text in header else parse_expression(text)
+    node = column(text) if text in header else spelt_out(parse_expression(text), header)
     return _as_columns(node, ("name", "column", "match"), header, place)
 
 
@@ -52,7 +53,7 @@ def bind_names(root: Node, meanings: Mapping[str, Node]) -> Node:
 
 def bind_formula(text: str, header: Sequence[str], declared: Collection[str]) -> BoundFormula:
     """Bind a formula to a table's header. The `declared` names are parameters in any case."""
-    left, right = parse_equation(text)
+    left, right = (spelt_out(side, {*header, *declared}) for side in parse_equation(text))
     names = [leaf.value for leaf in leaves([right], "name")]
     _check_declared(declared, names, header)
     response = _as_columns(left, ("name", "column", "match"), header, "left of the '='")
@@ -77,9 +78,11 @@ def bind_formula(text: str, header: Sequence[str], declared: Collection[str]) ->
 
     columns |= variants
     bound = {name: column(columns[name]) if name in columns else parameter(name) for name in names}
-    model = bind_names(model, bound)
+    model = with_eulers_number(bind_names(model, bound), declared)
+    inputs = [heading for heading in header if heading not in column_names(response)]
+    refuse_glued_products(model, inputs, declared)
     if not model.has_data and len(undecided) > 1:
-        raise InputError(
+        raise ColumnError(
             f"The right side of the formula uses no column: none of {listed(undecided)} is one. "
             f"The columns are: {listed(header)}."
         )

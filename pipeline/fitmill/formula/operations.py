@@ -89,10 +89,6 @@ FUNCTIONS = {
     "where": Function(_where, ("0", "u != 0", "u == 0")),
 }
 
-ALIASES = {"ln": "log", "minimum": "min", "maximum": "max"} | {
-    f"arc{name[1:]}": name for name in ("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh")
-}
-
 OPERATIONS = {
     "+": Function(np.add, ("1", "1")),
     "-": Function(np.subtract, ("1", "-1")),

@@ -7,10 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitmill.errors import InputError, suggestion
+from fitmill.errors import InputError
 from fitmill.formula.nodes import ZERO, Node, column, make, number, replace
-from fitmill.formula.operations import ALIASES, COMPARISONS, FUNCTIONS, OPERATIONS
+from fitmill.formula.operations import COMPARISONS, FUNCTIONS, OPERATIONS
 from fitmill.formula.shapes import SHAPES
+from fitmill.formula.spellings import (
+    LIBRARY,
+    OPERATOR_FUNCTIONS,
+    SUPERSCRIPTS,
+    SYMBOLS,
+    exponent_of,
+    function_named,
+    is_function,
+)
 
 MAX_LENGTH = 200_000
 MAX_NESTING = 100
@@ -21,12 +30,16 @@ PRECEDENCE |= dict.fromkeys(COMPARISONS, COMPARISON)
 KEYWORDS = ("and", "or", "not")
 NAME = r"[^\W\d]\w*"
 
-_SPELLINGS = {"^": "**", "~": "=", "&": "and", "|": "or", "−": "-", "×": "*", "·": "*"}
+_SIGNATURE = re.compile(r"n[(\[]n(,n)*[)\]]=")  # Where n stands for a name.
+_LONGEST_SIGNATURE = 40  # Tokens.
+_CLOSING = {"(": ")", "[": "]"}
+_SYMBOL = "|".join(map(re.escape, sorted(SYMBOLS, key=len, reverse=True)))
 _TOKEN = re.compile(
     rf"""\s*(?:
         (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
-      | (?P<symbol>\*\*|[<>=!]=|[-+*/^~=<>(),&|−×·]|(?:{"|".join(KEYWORDS)})\b)
-      | (?P<name>{NAME})
+      | (?P<exponent>⁻?[{SUPERSCRIPTS}]+(?!\w))
+      | (?P<symbol>\*\*|[<>=!]=|{_SYMBOL}|[-+*/=<>(),√\[\]]|(?:{"|".join(KEYWORDS)})\b(?!\.))
+      | (?P<name>{NAME}(?:\.+\w+)*)
       | (?P<column>`(?:[^`]|``)+`)
       | (?P<text>"(?:[^"]|"")*"|'(?:[^']|'')*')
       | (?P<stray>\S)
@@ -81,8 +94,12 @@ def _tokens(text: str) -> list[_Token]:
     found = []
     for match in _TOKEN.finditer(text.rstrip()):
         kind = match.lastgroup or "stray"
-        found.append(_Token(kind, _SPELLINGS.get(match[kind], match[kind]), match.start(kind)))
+        found.append(_Token(kind, SYMBOLS.get(match[kind], match[kind]), match.start(kind)))
     return [*found, _Token("end", "", len(text))]
+
+
+def _shape_of(token: _Token) -> str:
+    return "n" if token.kind == "name" else token.text if token.kind == "symbol" else "?"
 
 
 def _unquote(quoted: str) -> str:
@@ -94,6 +111,7 @@ class _Parser:
         self.text = text
         self.unread = _tokens(text)[::-1]
         self.nesting = 0
+        self.previous = _Token("start", "", 0)
 
     @property
     def next(self) -> _Token:
@@ -101,15 +119,22 @@ class _Parser:
 
     def accept(self, text: str) -> bool:
         if found := self.next.text == text:
-            self.unread.pop()
+            self.pop()
         return found
+
+    def pop(self) -> _Token:
+        self.previous = self.unread.pop()
+        return self.previous
 
     def expect(self, text: str) -> None:
         token = self.next
         if self.accept(text):
             return
         if token.kind in ("name", "number", "column") or token.text == "(":
-            hint = "Write * to multiply, and put a column name with spaces in `backticks`"
+            product = f"{self.previous.text}*{token.text}"
+            hint = f"To multiply, write {product}"
+            if self.previous.kind == "name":
+                hint += ". A column name with spaces goes in `backticks`"
             raise self.error(f"an operator is missing before '{token.text}'. {hint}", token)
         if token.text == "=":
             raise self.error("unexpected '='. To compare, write ==", token)
@@ -124,11 +149,22 @@ class _Parser:
         return InputError(f"Can't read {excerpt!r} at character {token.position + 1}: {problem}.")
 
     def equation(self) -> Equation:
-        left = self.expression()
+        left = self.applied_name() or self.expression()
         if self.next.kind == "end":
             raise InputError("The formula has no '='. Put the response on the left: y = a*x + b.")
         self.expect("=")
         return Equation(left, self.expression())
+
+    def applied_name(self) -> Node | None:
+        """Read the y of y(x) = …, whose arguments the right side shows anyway."""
+        ahead = "".join(_shape_of(token) for token in self.unread[-_LONGEST_SIGNATURE:][::-1])
+        found = _SIGNATURE.match(ahead)
+        if not found or is_function(self.next.text):
+            return None
+        name = self.pop().text
+        while self.next.text != "=":
+            self.pop()
+        return make("name", value=name)
 
     def expression(self, least: int = 0) -> Node:
         """Read operators that bind at least as tightly as `least`."""
@@ -136,10 +172,10 @@ class _Parser:
         self.nesting += 1
         if self.nesting > MAX_NESTING:
             raise self.error(f"it is nested more than {MAX_NESTING} deep", start)
-        node = self.operand()
+        node = self.raised(self.operand())
         compared = None
         while (level := PRECEDENCE.get(self.next.text, -1)) >= least:
-            token = self.unread.pop()
+            token = self.pop()
             right = self.expression(SIGN if level == POWER else level + 1)
             if level == COMPARISON and compared:  # 0 < x < 1 means what it does in mathematics.
                 node = make("and", node, self.build(token.text, token, compared, right))
@@ -151,8 +187,15 @@ class _Parser:
             raise self.misplaced_text(start)
         return node
 
+    def raised(self, base: Node) -> Node:
+        """Read any superscript, as in (x - m)². One that ends a name is part of that name."""
+        if self.next.kind != "exponent":
+            return base
+        token = self.pop()
+        return self.build("**", token, base, number(exponent_of(token.text)))
+
     def operand(self) -> Node:
-        token = self.unread.pop()
+        token = self.pop()
         match token.kind, token.text:
             case "number", digits:
                 return self.finite(float(digits), token)
@@ -160,13 +203,15 @@ class _Parser:
                 name = _unquote(quoted)
                 return column(name) if token.kind == "column" else make("text", value=name)
             case "name", name:
-                if self.accept("("):
+                if self.next.text in _CLOSING:
                     return self.call(token)
-                return number(math.pi) if name == "pi" else make("name", value=name)
-            case "symbol", "(":
+                return self.constant(name) or make("name", value=name)
+            case "symbol", "(" | "[":
                 node = self.expression()
-                self.expect(")")
+                self.expect(_CLOSING[token.text])
                 return node
+            case "symbol", "√":
+                return self.build("sqrt", token, self.expression(ATOM))
             case "symbol", "-":
                 return self.build("neg", token, self.expression(SIGN))
             case "symbol", "+":
@@ -175,30 +220,36 @@ class _Parser:
                 return self.build("==", token, self.expression(NOT), ZERO)
         raise self.unexpected(token, "a number, a name or '('")
 
+    def constant(self, name: str) -> Node | None:
+        library = LIBRARY.match(name)
+        if library:
+            value = {"pi": math.pi, "e": math.e}.get(name[library.end() :].lower())
+            return number(value) if value else None
+        is_mathematica = name == "Pi" and "[" in self.text
+        return number(math.pi) if name == "pi" or is_mathematica else None
+
     def call(self, token: _Token) -> Node:
-        name = ALIASES.get(token.text, token.text)
-        if name not in FUNCTIONS and name not in SHAPES:
-            if len(name) <= 2:
-                raise InputError(f"Unknown function '{name}'. To multiply, write {name}*(...).")
-            hint = suggestion(name, [*FUNCTIONS, *SHAPES], "functions")
-            raise InputError(f"Unknown function '{name}'. {hint}")
+        closing = _CLOSING[self.pop().text]
+        if token.text.lower() == "pi" and self.accept(closing):  # As in a spreadsheet.
+            return number(math.pi)
+        name = function_named(token.text, has_square_brackets=closing == "]")
         args = [self.expression()]
         while self.accept(","):
             args.append(self.expression())
-        self.expect(")")
-        if name in SHAPES:
-            return self.shape(token, args)
+        self.expect(closing)
+        if name not in FUNCTIONS:
+            return self.expanded(name, token, args)
         if name in ("min", "max") and len(args) > 2:
             return reduce(lambda left, right: self.build(name, token, left, right), args)
         if len(args) != (wanted := len(FUNCTIONS[name].partials)):
             raise self.error(f"{name} takes {wanted} argument(s), not {len(args)}", token)
         return self.build(name, token, *args)
 
-    def shape(self, token: _Token, args: list[Node]) -> Node:
-        signature, meaning = SHAPES[token.text]
-        names = [make("name", value=name) for name in signature.split(", ")]
+    def expanded(self, name: str, token: _Token, args: list[Node]) -> Node:
+        signature, meaning = SHAPES.get(name) or OPERATOR_FUNCTIONS[name]
+        names = [make("name", value=argument) for argument in signature.split(", ")]
         if len(args) != len(names):
-            raise self.error(f"the arguments are {token.text}({signature})", token)
+            raise self.error(f"the arguments are {name}({signature})", token)
         return replace(parse_expression(meaning), dict(zip(names, args, strict=True)))
 
     def build(self, op: str, token: _Token, *args: Node) -> Node:

@@ -53,7 +53,9 @@ def _print(node: Node, args: list[_Printed]) -> _Printed:
     match node.op:
         case "number":
             return _number(node.value), SIGN if node.value < 0 else ATOM
-        case "name" | "column" | "parameter":
+        case "parameter":  # In backticks it would be a column.
+            return node.value, ATOM
+        case "name" | "column":
             return quoted(node.value), ATOM
         case "match":
             name, label = node.value
