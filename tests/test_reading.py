@@ -128,7 +128,9 @@ def discover(data):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_clean_result(form, saved):
     path = saved(FORMS[form])
-    assert fitmill.fit(path, FORMULA) == fitmill.fit(DATA, FORMULA)
+    fit = fitmill.fit(path, FORMULA)
+    assert [notice.code for notice in fit.warnings] == ["rows_skipped"] * (form == "totals")
+    assert fit.model_copy(update={"warnings": []}) == fitmill.fit(DATA, FORMULA)
     assert discover(path).equation == discover(DATA).equation
 
 
@@ -247,7 +249,7 @@ def test_limits_of_size(tmp_path, monkeypatch):
     path.write_text(",".join(["1"] * 100_001))
     with pytest.raises(InputError, match="limit is 100,000"):
         fitmill.read(path)
-    monkeypatch.setattr("fitmill.tables.workbooks.MOST_UNPACKED_BYTES", 10_000)
+    monkeypatch.setattr("fitmill.tables.archives.MOST_UNPACKED_BYTES", 10_000)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet", " " * 20_000)
     with pytest.raises(InputError, match="unpacks"):

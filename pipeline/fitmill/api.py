@@ -1,6 +1,5 @@
 """The functions that run a job in the calling process, and write nothing to disk."""
 
-import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Unpack, cast, overload
 
@@ -15,7 +14,7 @@ from fitmill.kinds.keywords import DiscoverKeywords, FitKeywords, ForecastKeywor
 from fitmill.kinds.registry import prepare
 from fitmill.kinds.result import Result
 from fitmill.tables.options import ReadOptions
-from fitmill.tables.sources import as_table, read
+from fitmill.tables.sources import as_table
 
 if TYPE_CHECKING:
     from fitmill.kinds.discovery.result import Model
@@ -101,5 +100,5 @@ def forecast(
 def _run(job_type: type[Job], data: Any, threads: int | None, /, **options: Any) -> Result:
     reading = {name: options.pop(name) for name in ReadOptions.model_fields if name in options}
     job = job_type(**options)
-    table = read(data, **reading) if isinstance(data, str | os.PathLike) else as_table(data)
+    table = as_table(data, ReadOptions(**reading), job.mentions)
     return run_task(prepare(job, table), threads, job.timeout)

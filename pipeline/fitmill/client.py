@@ -15,12 +15,10 @@ from fitmill.jobs.base import Job
 from fitmill.jobs.fit import FitJob
 from fitmill.kinds.kind import AnyTask
 from fitmill.kinds.registry import load_all, prepare
-from fitmill.kinds.stored import load_job
 from fitmill.runs.archive import Archive
 from fitmill.runs.run import Run
 from fitmill.store.datasets import Dataset
 from fitmill.store.provenance import new_process_name
-from fitmill.store.queries import run_summary
 from fitmill.store.runs import Submission, delete_run, stop_run
 from fitmill.store.tasks import TaskId, Tasks
 from fitmill.tables.sources import as_table
@@ -108,7 +106,7 @@ class Client(Archive):
             load_all()  # The saved state is held against the classes of the stages.
             self._publish(self._broker, [self._tasks.resume(stored.id, on_queue=True)])
         else:
-            task = prepare(self._stored_job(stored), self._stored_table(stored))
+            task = prepare(self.job(stored), self._stored_table(stored))
             threads = threads_for(task, threads)
             run_recorded(
                 self._tasks, self._tasks.resume(stored.id, on_queue=False), task, threads, watcher
@@ -129,7 +127,7 @@ class Client(Archive):
         """Run a stored job afresh, on its stored data unless other is given."""
         stored = self.get(run)
         data = self._stored_table(stored) if data is None else data
-        job = self._stored_job(stored)
+        job = self.job(stored)
         tags = {**stored.tags, "rerun_of": stored.id, **(tags or {})}
         if queue:
             return self.submit(data, job, name=name, tags=tags)
@@ -138,9 +136,6 @@ class Client(Archive):
     def delete(self, run: Run | str) -> None:
         """Remove a run and its history, and its data set if no other run uses it."""
         delete_run(self._database, self._find(run))
-
-    def _stored_job(self, run: Run) -> Job:
-        return load_job(run_summary(self._database, run.id)["job"])
 
     def _publish(self, broker: "Broker", tasks: list[TaskId]) -> None:
         try:
@@ -162,22 +157,26 @@ class _Intake:
 
     def __init__(self) -> None:
         self._last: tuple[Any, Table] | None = None
-        self._datasets: dict[tuple[str, ...], Dataset] = {}
+        self._datasets: dict[tuple[tuple[str, bool], ...], Dataset] = {}
 
     def prepared(self, request: Request) -> tuple[AnyTask, Submission]:
-        # Only a path is sure to mean the same next time; a frame may have been changed in place.
-        if not (
-            self._last
-            and isinstance(request.data, str | os.PathLike | Table)
-            and self._last[0] is request.data
-        ):
-            self._last = (request.data, as_table(request.data))
-            self._datasets = {}
-        table = self._last[1]
+        table = self._table(request)
         task = prepare(request.job, table)
-        if (columns := tuple(task.columns)) not in self._datasets:
-            self._datasets[columns] = Dataset(table, columns)
+        used = tuple((name, table.is_labelled(name)) for name in task.columns)
+        if used not in self._datasets:
+            self._datasets[used] = Dataset(table, task.columns)
         tags = {str(key): str(value) for key, value in (request.tags or {}).items()}
-        return task, Submission(
-            request.job, self._datasets[columns], table.source, request.name, tags
-        )
+        return task, Submission(request.job, self._datasets[used], table.source, request.name, tags)
+
+    def _table(self, request: Request) -> Table:
+        # Only a path is sure to mean the same next time; a frame may have been changed in place.
+        if self._last and self._last[0] is request.data:
+            table = self._last[1]
+            is_path = isinstance(request.data, str | os.PathLike)
+            # Where the header was open, another job's names may point to another line.
+            if request.data is table or (is_path and table.header_line is None):
+                return table
+        table = as_table(request.data, mentions=request.job.mentions)
+        self._last = request.data, table
+        self._datasets = {}
+        return table

@@ -54,8 +54,9 @@ class GMDHRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         target = "y"
         while target in inputs:
             target += "_"
+        # Here NaN is the only missing value, so no number is suspected of standing for one.
         self.model_ = discover(
-            inputs | {target: y}, target, inputs=list(inputs), seed=seed, **options
+            inputs | {target: y}, target, inputs=list(inputs), seed=seed, missing="", **options
         )
         self.equation_ = self.model_.equation
         self.feature_importances_ = np.array(

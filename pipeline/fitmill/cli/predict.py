@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import fitmill
-from fitmill.cli.options import AsJson, File, Pick, Reading, given
+from fitmill.cli.options import AsJson, File, Pick, Reading
 
 
 def predict(
@@ -21,13 +21,14 @@ def predict(
 ) -> None:
     from fitmill.report.export import json_text
     from fitmill.report.spreadsheet import as_records, csv_text, joined
+    from fitmill.tables.sources import as_table
 
     if model.lower().endswith(".json") or (Path(model).is_file() and model != file):
         result = fitmill.load(model)
     else:
         with fitmill.Client() as client:
             result = client.get(model).model()
-    table = fitmill.read(file, **given(reading))
+    table = as_table(file, reading, result.mentions)
     columns = joined(table, result.pick(pick).predictions(table))
     if json:
         print(json_text(as_records(columns)))

@@ -156,11 +156,13 @@ def rerun(
     running: Running = None,
 ) -> int:
     """Run a stored job again, and say what came out differently."""
+    from fitmill.tables.sources import as_table
+
     running = running or RunOptions()
-    table = None if data is None else fitmill.read(data, **given(reading))
     with fitmill.Client() as client, progress_bar() as watcher:
         first = client.get(run)
         tags = pairs("--tag", running.tag, "KEY=VALUE")
+        table = None if data is None else as_table(data, reading, client.job(first).mentions)
         second = client.rerun(
             first,
             table,

@@ -85,12 +85,12 @@ def __getattr__(name: str) -> Callable[..., int]:
 def _launch(job: Job, file: str, reading: ReadOptions | None, running: RunOptions | None) -> int:
     from fitmill.cli.output import print_outcome, progress_bar
     from fitmill.client import Client
-    from fitmill.tables.sources import read
+    from fitmill.tables.sources import as_table
 
     defer_numpy_tools()
     running = running or RunOptions()
     tags = pairs("--tag", running.tag, "KEY=VALUE")
-    table = read(file, **given(reading))
+    table = as_table(file, reading, job.mentions)
     with Client() as client, progress_bar() as watcher:
         if not running.queue:
             run = client.run(

@@ -73,6 +73,14 @@ class Job(JobOptions):
     def _refuse_idle_options(self) -> None:
         """Raise `InputError` for an option that was set, but would have no effect."""
 
+    @property
+    def mentions(self) -> str:
+        """The text of every option that was set, among which are the names of its columns."""
+        fields = type(self).model_fields
+        chosen = [value for name, value in self if value != fields[name].default]
+        lists = (value if isinstance(value, list) else [value] for value in chosen)
+        return " ".join(text for texts in lists for text in texts if isinstance(text, str))
+
     @classmethod
     def as_submitted(cls, options: Json) -> Self:
         """A stored job has every default of its day, and one that has since changed may be idle."""

@@ -2,22 +2,29 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from itertools import permutations
 
 import numpy as np
 
 from fitmill.errors import InputError
 from fitmill.formula.binding import column_names, find_column
-from fitmill.formula.nodes import Node, leaves
+from fitmill.formula.nodes import Node, leaves, number, replace, walk
+from fitmill.formula.operations import COMPARISONS
 from fitmill.formula.program import evaluate_rows
 from fitmill.numerics.arrays import Array
+from fitmill.tables.compact_dates import compact_dates
 from fitmill.tables.dates import date_text, to_seconds
 from fitmill.tables.table import DAY, Table
 
 
 def date_origins(table: Table, names: Iterable[str]) -> dict[str, str]:
     """The earliest value of each date column, from which formulas count its days."""
-    dates = (name for name in names if table[name].kind == "date")
+    dates = (name for name in filter(table.is_readable, names) if table[name].kind == "date")
     return {name: date_text(float(np.nanmin(table[name].values))) for name in dates}
+
+
+def time_units(table: Table, names: Iterable[str]) -> dict[str, str]:
+    return {name: unit for name in filter(table.is_readable, names) if (unit := table[name].unit)}
 
 
 def rising_date(table: Table, kept: Array) -> str | None:
@@ -34,8 +41,8 @@ def rising_date(table: Table, kept: Array) -> str | None:
 
 def matched_by_name(table: Table, names: list[str]) -> Table:
     """A model's inputs, found in new data and spelt as the model spells them."""
-    found = [find_column(name, table.header, "which the model needs") for name in names]
-    return Table(names, table.rows, lambda index: table[found[index]], table.source, table.place)
+    place = "which the model needs"
+    return table.selected({name: find_column(name, table.header, place) for name in names})
 
 
 def predicted(
@@ -46,13 +53,12 @@ def predicted(
 ) -> Array:
     """An expression of columns for each row of new data, or NaN where an input is missing."""
     table = matched_by_name(table, column_names(model))
-    table.compact(table.header)
-    values = evaluate_rows(
-        model, {**leaf_values(table, [model], origins), **(estimates or {})}, table.rows
-    )
-    for name in table.header:
-        if not table[name].is_complete:
-            values[~np.isfinite(table[name].values)] = np.nan
+    table.compact(leaf.value for leaf in leaves([model], "column"))
+    inputs = leaf_values(table, [model], origins)
+    values = evaluate_rows(model, {**inputs, **(estimates or {})}, table.rows)
+    for leaf, column in inputs.items():
+        if leaf.op == "match" or not table[leaf.value].is_complete:
+            values[~np.isfinite(column)] = np.nan
     return values
 
 
@@ -65,7 +71,7 @@ def leaf_values(
 
 def _leaf_value(table: Table, leaf: Node, origins: Mapping[str, str]) -> Array:
     if leaf.op == "match":
-        return table[leaf.value[0]].equals(leaf.value[1])
+        return table.equals(*leaf.value)
     return numbers(table, leaf.value, origins.get(leaf.value))
 
 
@@ -73,6 +79,35 @@ def numbers(table: Table, name: str, origin: str | None) -> Array:
     """A column as a model sees it: numbers, or days since the origin if it has one."""
     values = table.numbers(name)
     if (table[name].kind == "date") != (origin is not None) and not np.isnan(values).all():
-        wanted = "numbers" if origin is None else "dates"
-        raise InputError(f"The column '{name}' must hold {wanted}, as it did for the model.")
-    return values if origin is None else (values - to_seconds(datetime.fromisoformat(origin))) / DAY
+        values = _other_reading(table, name)
+    return values if origin is None else _days_since(origin, values)
+
+
+def _other_reading(table: Table, name: str) -> Array:
+    """Such as 20250131 can be a date or a number, and must be what it was for the model."""
+    column = table[name]
+    if column.kind == "number":
+        if (seconds := compact_dates(column.values)) is not None:
+            return seconds
+    elif all(map(str.isdecimal, (written := table.labels(name)).labels)):
+        return np.array(written.cells(), float)
+    wanted = "dates" if column.kind == "number" else "numbers"
+    raise InputError(f"The column '{name}' must hold {wanted}, as it did for the model.")
+
+
+def _days_since(origin: str, seconds: Array) -> Array:
+    return (seconds - to_seconds(datetime.fromisoformat(origin))) / DAY
+
+
+def with_dates_as_days(condition: Node, table: Table) -> Node:
+    """In `day >= 20250131`, count that date's days as the column's are counted."""
+    origins = date_origins(table, column_names(condition))
+    changes = {}
+    for node in walk(condition):
+        for side, other in permutations(node.args if node.op in COMPARISONS else (), 2):
+            if side.op == "column" and side.value in origins and other.op == "number":
+                seconds = compact_dates(np.array([other.value]))
+                if seconds is not None:
+                    days = number(_days_since(origins[side.value], seconds)[0])
+                    changes[node] = replace(node, {other: days})
+    return replace(condition, changes) if changes else condition

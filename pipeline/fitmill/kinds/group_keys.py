@@ -1,37 +1,126 @@
-"""The keys and labels of groups of rows."""
+"""The keys and labels of groups of rows.
 
-from collections.abc import Sequence
+A group's label is its cells as they are spelt. Its key is the same, but with numbers where a
+column holds nothing but plainly written ones.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fitmill.numerics.arrays import Array
-from fitmill.tables.table import Column, Table
+from fitmill.tables.dates import to_date
+from fitmill.tables.numbers import to_number
+from fitmill.tables.table import Table
 
-Key = tuple[str | float | None, ...]
+Cell = str | float | None
+Key = tuple[Cell, ...]
 
 
-def group_keys(table: Table, by: Sequence[str], rows: Array) -> tuple[list[Key], Array]:
-    """List the groups among some rows, in order, and give each row its group's position."""
-    codes = np.zeros(len(rows), int)
-    for name in by:
-        distinct, own = np.unique(table[name].values[rows], return_inverse=True)
-        codes = (
-            own if name == by[0] else np.unique(codes * len(distinct) + own, return_inverse=True)[1]
-        )
-    examples = np.empty(codes.max(initial=-1) + 1, int)
+class Grouping(NamedTuple):
+    keys: list[Key]
+    labels: list[str]
+    groups: Array  # Each row's position in those lists.
+
+
+class _Levels(NamedTuple):
+    """One column's distinct cells in order, and each row's position among them."""
+
+    cells: list[Cell]
+    texts: list[str]
+    positions: Array
+
+
+def grouping(table: Table, by: Sequence[str], rows: Array) -> Grouping:
+    """List the groups among some rows, in order."""
+    columns = [_levels(table, name, rows) for name in by]
+    groups = columns[0].positions
+    for levels in columns[1:]:
+        groups = np.unique(groups * len(levels.cells) + levels.positions, return_inverse=True)[1]
+    examples = np.empty(groups.max(initial=-1) + 1, int)
+    examples[groups] = np.arange(len(rows))
+    cells = []
+    texts = []
+    for levels in columns:
+        positions = levels.positions[examples].tolist()
+        cells.append([levels.cells[position] for position in positions])
+        texts.append([levels.texts[position] for position in positions])
+    labels = [_label(own) for own in zip(*texts, strict=True)]
+    return Grouping(list(zip(*cells, strict=True)), labels, groups)
+
+
+def _levels(table: Table, name: str, rows: Array) -> _Levels:
+    column = table.labels(name)
+    every = [*column.labels, ""]
+    codes = np.nan_to_num(column.values[rows], nan=len(every) - 1).astype(int)
+    examples = np.full(len(every), -1)
     examples[codes] = rows
-    cells = (
-        Column(table[name].kind, table[name].values[examples], table[name].labels).cells()
-        for name in by
-    )
-    return list(zip(*(map(_plain, cell) for cell in cells), strict=True)), codes
+    present = np.flatnonzero(examples >= 0)
+    if table.is_readable(name):  # Numbers and dates come in their own order.
+        present = present[np.argsort(table[name].values[examples[present]], kind="stable")]
+    texts = [every[code] for code in present.tolist()]
+    position_of = np.empty(len(every), int)
+    position_of[present] = np.arange(len(present))
+    return _Levels(_as_numbers(texts) or list(texts), texts, position_of[codes])
 
 
-def _plain(cell: str | float | None) -> str | float | None:
-    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+def _as_numbers(texts: list[str]) -> list[Cell] | None:
+    """None unless each number would be written back as it stands, and no two are equal."""
+    try:
+        numbers = [_plain_number(text) if text else None for text in texts]
+    except ValueError:
+        return None
+    return list(numbers) if len(set(numbers)) == len(numbers) else None
 
 
-def label_of(key: Key) -> str:
-    if len(key) == 1:
-        return str(key[0])
-    return ", ".join(repr(cell) if "," in str(cell) else str(cell) for cell in key)
+def _plain_number(text: str) -> float:
+    number = int(text) if text.removeprefix("-").isdecimal() else float(text)
+    if repr(number) != text or not abs(number) < np.inf:
+        raise ValueError(text)
+    return int(number) if number % 1 == 0 else number
+
+
+def _label(texts: tuple[str, ...]) -> str:
+    if len(texts) == 1:
+        return texts[0]
+    return ", ".join(repr(text) if "," in text else text for text in texts)
+
+
+def respelt(keys: Sequence[Key], known: Collection[Key]) -> list[Key]:
+    """Spell keys as the `known` ones do, where a number or date can only mean one of theirs.
+
+    A data frame has 2.5 for a file's 2.50. But if either side has both, they are two groups.
+    """
+    if not keys:
+        return []
+    columns = zip(zip(*keys, strict=True), zip(*known, strict=True), strict=True)
+    return list(zip(*(_respelt_cells(ours, theirs) for ours, theirs in columns), strict=True))
+
+
+def _respelt_cells(cells: Sequence[Cell], known: Sequence[Cell]) -> list[Cell]:
+    distinct = set(known)
+    if distinct.issuperset(cells):
+        return list(cells)
+    by_text = {str(cell): cell for cell in distinct}
+    theirs = _unique_by_value(distinct)
+    ours = _unique_by_value(set(cells))
+    spellings = {ours[value]: theirs[value] for value in ours.keys() & theirs.keys()}
+    return [by_text.get(str(cell), spellings.get(cell, cell)) for cell in cells]
+
+
+def _unique_by_value(cells: Collection[Cell]) -> dict[float, Cell]:
+    values = {cell: _value(cell) for cell in cells}
+    counts = Counter(values.values())
+    return {
+        value: cell for cell, value in values.items() if value is not None and counts[value] == 1
+    }
+
+
+def _value(cell: Cell) -> float | None:
+    if not isinstance(cell, str):
+        return cell
+    is_plain = not any(map(str.isalpha, cell)) or cell.lower() in ("true", "false")  # Unlike 1E3.
+    number = to_number(cell, ".") if is_plain else None
+    return to_date(cell, "dmy") if number is None else number

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from fitmill.errors import FitmillError
+from fitmill.errors import ColumnError, FitmillError
 from fitmill.kinds.discovery.kind import Discovery
 from fitmill.kinds.fitting.kind import Fitting
 from fitmill.kinds.forecasting.kind import Forecasting
@@ -26,7 +26,15 @@ def kind_named(name: str) -> Kind[Any, Any]:
 
 
 def prepare(job: "Job", table: "Table") -> AnyTask:
-    return kind_named(job.kind).prepare(job, table)
+    try:
+        return kind_named(job.kind).prepare(job, table)
+    except ColumnError as error:
+        if table.header_line is None:
+            raise
+        raise ColumnError(
+            f"{error} Line {table.header_line} was taken for the header. If that is wrong, give "
+            "--header LINE, or name the columns with --columns."
+        ) from None
 
 
 def load_all() -> None:

@@ -87,6 +87,11 @@ class Result(Record):
         """Write JSON that `fitmill.load` and `fitmill predict` read."""
         Path(path).write_text(json.dumps(self.to_model(), allow_nan=False), encoding="utf-8")
 
+    @property
+    def mentions(self) -> str:
+        """The columns that it predicts from, as evidence of a new file's header."""
+        return ""
+
     def estimates(self) -> Iterator[tuple[str, float]]:
         """The fitted values that `runs compare` shows, each with its label."""
         return iter(())

@@ -1,15 +1,19 @@
 """The rows that a job can use."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 import numpy as np
 
 from fitmill.errors import InputError, listed, suggestion
 from fitmill.formula.binding import bind_columns, column_names
 from fitmill.formula.nodes import Node, leaves
 from fitmill.formula.program import evaluate
-from fitmill.kinds.columns import date_origins, leaf_values
+from fitmill.kinds.columns import date_origins, leaf_values, with_dates_as_days
 from fitmill.kinds.result import Notice
 from fitmill.numerics.arrays import Array
-from fitmill.tables.table import Table
+from fitmill.tables.codes import refuse_missing_code
+from fitmill.tables.table import Column, Table
 
 
 class Selection:
@@ -22,13 +26,14 @@ class Selection:
         self.faults: list[tuple[Array, str]] = []
         self.columns: list[str] = []
         self.kept = np.ones(table.rows, bool)
-        self._missing: dict[str, int] = {}
+        self._missing: Counter[str] = Counter()
         self._dropped = 0
         if where is not None:
             condition = self.bound(where, "--where")
             values = self._look_up([condition])
+            condition = with_dates_as_days(condition, table)
             self.kept &= np.nan_to_num(evaluate(condition, values)) != 0
-            self.require_present(column_names(condition))
+            self._require_leaves([condition])
             if not self.kept.any():
                 raise InputError(f"No row satisfies --where {where}.")
 
@@ -38,30 +43,50 @@ class Selection:
     def _look_up(self, roots: list[Node]) -> dict[Node, Array]:
         for leaf in leaves(roots, "match"):
             name, label = leaf.value
-            if not np.nansum(self.table[name].equals(label)):
-                labels = self.table[name].labels
+            if not np.nansum(self.table.equals(name, label)):
+                labels = self.table.labels(name).labels
                 hint = suggestion(label, labels, "values") if labels else ""
                 raise InputError(f"The column '{name}' is never \"{label}\". {hint}".strip())
         return leaf_values(self.table, roots, date_origins(self.table, column_names(*roots)))
 
     def require_present(self, names: list[str]) -> None:
         """Drop the rows that lack a value in any of these columns, and refuse infinities."""
+        self._require([(name, self.table[name]) for name in names])
+
+    def require_labels(self, names: list[str]) -> None:
+        """Drop the rows that are blank in any of these columns."""
+        self._require([(name, self.table.labels(name)) for name in names])
+
+    def _require_leaves(self, roots: Sequence[Node]) -> None:
+        self._require(
+            [
+                (leaf.value, self.table[leaf.value])
+                if leaf.op == "column"
+                else (leaf.value[0], self.table.labels(leaf.value[0]))
+                for leaf in leaves(roots, "column", "match")
+            ]
+        )
+
+    def _require(self, columns: list[tuple[str, Column]]) -> None:
         before = self.kept.copy()
-        self.columns = list(dict.fromkeys([*self.columns, *names]))
-        for name in names:
-            if self.table[name].is_complete:
-                continue
-            values = self.table[name].values
-            self.refuse(np.isinf(values), f"The column '{name}' is infinite")
-            if count := int((missing := before & np.isnan(values)).sum()):
-                self._missing[name] = self._missing.get(name, 0) + count
-                self.kept &= ~missing
+        self.columns = list(dict.fromkeys([*self.columns, *dict(columns)]))
+        counts: dict[str, int] = {}
+        for name, column in columns:
+            if not column.is_complete:
+                self.refuse(np.isinf(column.values), f"The column '{name}' is infinite")
+                is_missing = before & np.isnan(column.values)
+                counts[name] = max(counts.get(name, 0), int(is_missing.sum()))
+                self.kept &= ~is_missing
+        self._missing += Counter(counts)
         self._dropped += int(np.count_nonzero(before) - np.count_nonzero(self.kept))
+        if not self.table.has_named_codes:
+            for name, column in columns:
+                refuse_missing_code(name, column, self.kept, self.table.place)
 
     def values(self, *roots: Node) -> list[Array]:
         """Evaluate expressions of columns on all rows, and keep only the rows that have them."""
         known = self._look_up(list(roots))
-        self.require_present(column_names(*roots))
+        self._require_leaves(roots)
         return [np.broadcast_to(evaluate(root, known), self.table.rows) for root in roots]
 
     def root_weights(self, weights: str | None, sigma: str | None) -> Array:
@@ -97,8 +122,16 @@ class Selection:
 
     @property
     def notices(self) -> list[Notice]:
-        if not self._dropped:
-            return []
-        causes = listed(f"{name} ({count:,})" for name, count in self._missing.items())
-        message = f"{self._dropped:,} row(s) were left out for a missing value in: {causes}."
-        return [Notice(code="rows_dropped", message=message)]
+        notices = []
+        if self._dropped:
+            causes = listed(f"{name} ({count:,})" for name, count in self._missing.items())
+            message = f"{self._dropped:,} row(s) were left out for a missing value in: {causes}."
+            notices.append(Notice(code="rows_dropped", message=message))
+        if skipped := self.table.skipped:
+            reasons = listed(f"{reason} ({count:,})" for reason, count in skipped.items())
+            message = (
+                f"{sum(skipped.values()):,} row(s) of the file were skipped as no data: {reasons}. "
+                "If any is data, write it as the other rows are."
+            )
+            notices.append(Notice(code="rows_skipped", message=message))
+        return notices

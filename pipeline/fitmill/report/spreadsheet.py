@@ -22,7 +22,7 @@ def joined(table: Table, added: Columns) -> Columns:
         while name in own or name in added:
             name += "_input"
         with suppress(InputError):  # Only a column that nothing used can still be unreadable.
-            column = table.at(position)
+            column = table.spelling(position) or table.at(position)
             if not (column.kind == "date" and column.complaint) and (
                 name or not np.isnan(column.values).all()
             ):

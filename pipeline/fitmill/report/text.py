@@ -64,10 +64,10 @@ def verdict(outcome: str, result: "Result") -> str:
     return f"{outcome}, with no warnings."
 
 
-def with_origins(equation: str, origins: dict[str, str]) -> str:
-    return "\n".join(
-        [equation, *(f"where {name} is days since {origin}" for name, origin in origins.items())]
-    )
+def with_time_units(equation: str, origins: dict[str, str], units: dict[str, str]) -> str:
+    dates = (f"where {name} is days since {origin}" for name, origin in origins.items())
+    elapsed = (f"where {name} is in {unit}" for name, unit in units.items())
+    return "\n".join(filter(None, [equation, *dates, *elapsed]))
 
 
 def paragraphs(*parts: object) -> str:

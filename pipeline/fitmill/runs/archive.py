@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from fitmill import settings
 from fitmill.drivers.recorded import Watcher
 from fitmill.errors import BrokerError, InputError, RunError
+from fitmill.jobs.base import Job
 from fitmill.jobs.formats import FormatError
 from fitmill.jobs.signatures import showing
-from fitmill.kinds.stored import job_options, load_result
+from fitmill.kinds.stored import job_options, load_job, load_result
 from fitmill.runs.run import Run
 from fitmill.store import queries
 from fitmill.store.database import Database, StoreError
@@ -95,6 +96,10 @@ class Archive:
         """One run as `runs` lists it. Its result is not read."""
         return _listed(queries.run_summary(self._database, self._find(run)), self._corrections())
 
+    def job(self, run: Run | str) -> Job:
+        """A run's job, as it could be submitted again."""
+        return load_job(queries.run_summary(self._database, self._find(run))["job"])
+
     def history(self, run: Run | str) -> list[dict[str, Any]]:
         """A row for each generation or layer."""
         return queries.run_history(self._database, self._find(run))
@@ -110,8 +115,11 @@ class Archive:
     def data(self, run: Run | str) -> Table:
         """The columns that a run used, with all their rows. `to_dict()` gives them to pandas."""
         table = self._stored_table(self.get(run))
-        names = [name for name in table.header if table.is_readable(name)]
-        return Table(names, table.rows, lambda position: table[names[position]], table.source)
+        spelt = [name for index, name in enumerate(table.header) if table.spelling(index)]
+        data = table.selected({name: name for name in table.header if table.is_readable(name)})
+        for name in spelt:  # So that they are shown as they were written.
+            data.labels(name)
+        return data
 
     def report(self, run: Run | str) -> str:
         """A page of HTML that works offline."""

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -17,18 +18,19 @@ _FLOAT = "<f8"
 
 
 class Dataset:
-    """The columns that a job uses, and the whole header, on which its names' meanings depend."""
+    """The columns that a job uses, and the whole header, on which its names' meanings depend.
+
+    A column that was used as labels is stored again as such, if its values don't give them.
+    """
 
     def __init__(self, table: Table, names: Sequence[str]) -> None:
-        columns = {name: table[name] for name in sorted(names)}
-        self._arrays = [np.array(column.values, _FLOAT) for column in columns.values()]
+        described = [entry for name in sorted(names) for entry in _entries(table, name)]
+        self._arrays = [np.array(column.values, _FLOAT) for _, column in described]
         self._description = {
             "row_count": table.rows,
             "header": table.header,
-            "columns": [
-                {"name": name, "kind": column.kind, "labels": column.labels}
-                for name, column in columns.items()
-            ],
+            "columns": [description for description, _ in described],
+            **({"skipped": table.skipped} if table.skipped else {}),
         }
         digest = hashlib.sha256(json.dumps(self._description).encode())
         for array in self._arrays:
@@ -53,6 +55,15 @@ class Dataset:
             connection.execute(dataset_chunks.insert(), row)
 
 
+def _entries(table: Table, name: str) -> Iterator[tuple[dict[str, Any], Column]]:
+    if table.is_readable(name):
+        column = table[name]
+        unit = {"unit": column.unit} if column.unit else {}
+        yield {"name": name, "kind": column.kind, "labels": column.labels, **unit}, column
+    if labels := table.spelling(table.position(name)):
+        yield {"name": name, "kind": "spelling", "labels": labels.labels}, labels
+
+
 def load_dataset(database: Database, digest: str, source: str | None = None) -> Table:
     chunks = dataset_chunks.c
     query = sa.select(chunks.content).where(chunks.dataset == digest).order_by(chunks.position)
@@ -64,17 +75,34 @@ def load_dataset(database: Database, digest: str, source: str | None = None) -> 
             chunk = np.frombuffer(content, _FLOAT)
             values[filled : filled + len(chunk)] = chunk
             filled += len(chunk)
-    columns = {
-        column["name"]: Column(column["kind"], array, tuple(column["labels"]))
-        for column, array in zip(stored.columns, values.reshape(-1, stored.row_count), strict=True)
-    }
+    columns: dict[str, Column] = {}
+    spellings: dict[str, Column] = {}
+    for entry, array in zip(stored.columns, values.reshape(-1, stored.row_count), strict=True):
+        name = entry["name"]
+        labels = tuple(entry["labels"])
+        if entry["kind"] == "spelling":
+            spellings[name] = Column("text", array, labels)
+            columns.setdefault(name, spellings[name])
+        else:
+            columns[name] = Column(entry["kind"], array, labels, unit=entry.get("unit"))
 
     def load(position: int) -> Column:
         if (name := stored.header[position]) not in columns:
             raise InputError(f"The column '{name}' was not stored, since the run didn't use it.")
         return columns[name]
 
-    return Table(stored.header, stored.row_count, load, source)
+    table = Table(
+        stored.header,
+        stored.row_count,
+        load,
+        source,
+        spell=lambda position: spellings.get(stored.header[position]),
+        skipped=stored.skipped or {},
+        has_named_codes=True,  # It was checked when it was submitted.
+    )
+    for name in spellings:  # So that they are stored again by a rerun, and shown as written.
+        table.labels(name)
+    return table
 
 
 def delete_if_unused(connection: sa.Connection, digest: str) -> None:

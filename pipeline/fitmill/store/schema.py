@@ -22,7 +22,7 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
-REVISION = "0001"  # The newest migration; knowing it saves importing Alembic on every start.
+REVISION = "0002"  # The newest migration; knowing it saves importing Alembic on every start.
 
 
 class Moment(TypeDecorator[datetime]):
@@ -54,6 +54,7 @@ datasets = Table(
     Column("row_count", BigInteger, nullable=False),
     Column("header", JSON, nullable=False),
     Column("columns", JSON, nullable=False),
+    Column("skipped", JSON(none_as_null=True)),
 )
 
 dataset_chunks = Table(

@@ -1,247 +1,225 @@
-"""Where a sheet's table is: its header, and the rows under it, among titles, units and notes."""
+"""Where a sheet's table is. The block of data is found first, and then the header that fits it."""
 
-import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+
+import numpy as np
 
 from fitmill.errors import InputError
-from fitmill.tables.cells import Conventions, from_cells, spelt
-from fitmill.tables.dates import ORDERS, is_date, to_date
-from fitmill.tables.numbers import MARKS, MISSING_NUMBERS, is_number, only_way, to_number
+from fitmill.tables.blocks import Block, find_blocks
+from fitmill.tables.dates import to_date
+from fitmill.tables.distinct import Conventions
+from fitmill.tables.frames import UNNAMED_INDEX
+from fitmill.tables.headers import Header, find_header, header_of, is_mentioned
+from fitmill.tables.numbers import MARKS, only_way, to_number
 from fitmill.tables.options import ReadOptions
-from fitmill.tables.table import Column, Table
+from fitmill.tables.records import VALUE, WORD, Record, count_in, sort_of
 
-SAMPLE_RECORDS = 200
+SAMPLE_SIZES = (120, 5000)  # Records. The second is for tables under very many settings.
 MOST_COLUMNS = 100_000
 _SAMPLE_CELLS = 1500
-_JUDGED_COLUMNS = 40
-_DATA_RUN = 3  # This many rows of data in a row mean that the header is behind.
-_SUMMARY = re.compile(
-    r"((grand )?totals?|sum|average|mean|median|std\.? ?dev\.?|sd):?", re.IGNORECASE
-)
-_UNIT = re.compile(
-    r"[\[(].*[\])]|[-–%#]|.{0,6}[°º/^²³·*].{0,10}"
-    r"|[pnuµμmcdhkMG]?(m|g|s|[lL]|A|V|W|J|N|K|Pa|Hz|M|T|F|C|Ω|eV|Wh|mol|bar|Da|[oO]hm)[23]?"
-    r"|(?i:sec|min|h|hr|d|yr|in|ft|lb|oz|psi|atm|ppm|ppb|rpm|rad|db|au|a\.u\.|usd|eur|gbp|text"
-    r"|deg ?[cf]?|pct|percent|kelvin|celsius"
-    r"|(unit|count|second|minute|hour|day|week|month|year|metre|meter|gram|volt|degree|newton)s?)"
-)
+_ALIKE = 2  # Standard deviations, within which the columns of replicates lie of each other.
 
 
-class Record(NamedTuple):
-    cells: Sequence[Any]
-    line: int  # The one on which it ends.
+@dataclass(frozen=True)
+class Finding:
+    """A guess at the table in a sample. One with no numbers at all has no block."""
+
+    sample: Sequence[Record]
+    block: Block | None
+    header: Header | None
 
     @property
-    def texts(self) -> list[str]:
-        return list(map(spelt, self.cells))
+    def mentioned(self) -> int:
+        return self.header.mentioned if self.header else 0
 
     @property
-    def filled(self) -> int:
-        return sum(map(bool, self.texts))
+    def width(self) -> int:
+        if self.block:
+            return self.block.width
+        widths = Counter(len(record.cells) for record in self.sample if record.filled)
+        return widths.most_common(1)[0][0] if widths else 0
 
     @property
-    def is_blank(self) -> bool:
-        return not any(map(spelt, self.cells))
+    def is_exact(self) -> bool:
+        """Whether the header has a cell for each column of data, and no names beyond them."""
+        if not self.header:
+            return False
+        names = self.header.names
+        needed = max(self.block.filled) + 1 if self.block else self.width
+        return len(names) >= needed and not any(names[self.width :])
 
-    @property
-    def is_summary(self) -> bool:
-        return bool(_SUMMARY.fullmatch(next(filter(None, self.texts), "")))
-
-    @property
-    def is_comment(self) -> bool:
-        """Unlike a header whose first column is named # or #id."""
-        first = spelt(self.cells[0]) if self.cells else ""
-        return first.startswith(("//", "# ", "##")) or (first.startswith("#") and self.filled == 1)
+    def is_sure(self, mentions: str) -> bool:
+        """Whether a longer sample could hardly show a better table."""
+        if not (self.block and self.header) or (mentions and not self.mentioned):
+            return False
+        is_settings = self.block.numeric == [1] and not self.mentioned
+        return len(self.block.records) > len(self.sample) / 3 and not is_settings
 
 
 @dataclass(frozen=True)
 class Layout:
-    header: list[str]
-    last_line: int  # Of the header, or of its units.
-    numeric: list[bool]  # Which columns are mostly numbers or dates, in the first rows.
+    names: list[str]
+    heading: list[list[str]]  # The header's lines as they are written, units and all.
+    header_line: int | None  # If other lines could have been the header.
+    first_line: int  # The first that is under the header.
+    numeric: list[int]  # The columns of numbers, dates or times.
     conventions: Conventions
+    has_marked_labels: bool  # Whether rows that start with # are data, as most rows do.
+    is_chosen: bool  # Whether the user gave the header's line.
+    mentioned: list[int]  # The columns that the job uses.
 
 
-def _is_value(text: str) -> bool:
-    return is_number(text) or is_date(text)
+def find_table(sample: Sequence[Record], options: ReadOptions, mentions: str) -> Finding:
+    """With --header, the sample starts at that line."""
+    if options.header and sample:
+        block = min(find_blocks(sample[1:]), key=_distance, default=None)
+        return Finding(sample, block, header_of(sample[0], block, mentions))
+    findings = [
+        Finding(sample, block, find_header(sample, block, mentions))
+        for block in find_blocks(sample)
+    ]
+    if findings:
+        return max(findings, key=lambda finding: finding.mentioned)
+    width = Finding(sample, None, None).width
+    full = (row for row in sample if len(row.cells) == width and row.filled and not row.is_comment)
+    first = next(full, None)
+    return Finding(sample, None, first and header_of(first, None, mentions))
 
 
-def find_layout(
-    sample: Sequence[Record], source: str, options: ReadOptions, trusts_points: bool
+def _distance(block: Block) -> tuple[bool, int]:
+    return not block.is_solid, block.records[0].line
+
+
+def layout_of(
+    finding: Finding, source: str, options: ReadOptions, mentions: str, trusts_points: bool = True
 ) -> Layout:
-    records = [each for each in sample if each.filled and not each.is_comment]
-    if not records:
-        raise InputError(f"{source} has no rows of data.")
-    bulk = records[len(records) // 2 :]
-    [(width, _)] = Counter(len(each.cells) for each in bulk).most_common(1)
-    if width > MOST_COLUMNS:
-        raise InputError(f"{source} has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
-    numeric = [_is_numeric(bulk[-20:], position) for position in range(width)]
-    header, last = _header(sample, records, numeric, source)
-    body = [each for each in records if each.line > last.line]
-    if len(body) > 1 and set(body[0].texts) <= {"", "-", "–"}:  # The units of pure numbers.
-        last = body.pop(0)
-    if not body:
-        raise InputError(f"{source} has no rows of data under its header on line {header.line}.")
-    cells = (cell.strip() for each in body for cell in each.cells if isinstance(cell, str))
-    texts = list(islice(cells, _SAMPLE_CELLS))
-    conventions = Conventions(
-        options.decimal or only_way(texts, to_number, MARKS),
-        options.dates or only_way(texts, to_date, ORDERS),
-        trusts_points,
-    )
-    names = [
-        unicodedata.normalize("NFC", " ".join(text.strip("\ufeff\u200b").split()))
-        for text in header.texts
-    ]
-    names += [""] * (width - len(names))
-    return Layout(names, last.line, numeric + [False] * (len(names) - width), conventions)
-
-
-def _is_numeric(records: Sequence[Record], position: int) -> bool:
-    texts = (spelt(each.cells[position]) for each in records if position < len(each.cells))
-    verdicts = [
-        _is_value(text)
-        for text in islice((text for text in texts if text.lower() not in MISSING_NUMBERS), 5)
-    ]
-    return sum(verdicts) > len(verdicts) / 2
-
-
-def _header(
-    sample: Sequence[Record], records: list[Record], numeric: list[bool], source: str
-) -> tuple[Record, Record]:
-    """Return the header, and the last record that isn't data."""
-    usual = sorted(each.filled for each in records[len(records) // 2 :][:20])
-    enough = min(usual[len(usual) // 2], max(2, usual[len(usual) // 2] * 2 // 3))
-    worded: list[Record] = []
-    run: list[Record] = []
-    for each in records:
-        judged = [
-            text
-            for text, is_numeric in zip(each.texts, numeric, strict=False)
-            if is_numeric and text
-        ][:_JUDGED_COLUMNS]
-        if any(map(_is_value, judged)):
-            run += [each] * (each.filled >= enough)
-            if len(run) == _DATA_RUN:
-                break
-        elif any(text.lower() not in MISSING_NUMBERS for text in judged) and (
-            each.filled >= enough or _is_units(each)
-        ):
-            is_repeat = bool(worded and run) and each.texts == worded[-1].texts
-            worded, run = (worded, run) if is_repeat else ([*worded, each], [])
-    full = [each for each in worded if each.filled >= enough]
-    if (
-        len(worded) > 1
-        and worded[-2] in full
-        and worded[-2].line + 1 == worded[-1].line
-        and _is_units(worded[-1])
-        and not _is_metadata(worded[-2])
-    ):
-        return worded[-2], worded[-1]
-    if full:
-        return full[-1], full[-1]
-    first = next((each for each in records if each.filled >= enough), records[0])
-    if not any(numeric) or not all(
-        _is_value(text)
-        for text, is_numeric in zip(first.texts, numeric, strict=False)
-        if text and is_numeric
-    ):
-        return first, first  # Such as wavelength,400,410.
-    for each in reversed([each for each in sample if each.line < first.line and each.is_comment]):
-        names = [text for text in (each.texts[0].lstrip("#/ "), *each.texts[1:]) if text]
-        if len(names) == first.filled:  # As NumPy writes it.
-            return Record(names, each.line), each
-    if any(text and not _is_value(text) for text in first.texts):
-        return first, first
-    raise InputError(
-        f"Line {first.line} of {source} holds data, but no header of column names is above it."
-    )
-
-
-def _is_units(record: Record) -> bool:
-    verdicts = [bool(_UNIT.fullmatch(text)) for text in record.texts if text]
-    return sum(verdicts) > len(verdicts) / 2
-
-
-def _is_metadata(record: Record) -> bool:
-    return record.texts[0].endswith(":")
-
-
-def is_aside(record: Record, layout: Layout) -> bool:
-    """Whether a record under the header is blank, a comment, or the header again."""
-    first = spelt(record.cells[0]) if record.cells else ""
-    if first.startswith(("#", "//")) and first.lower() not in MISSING_NUMBERS:
-        return record.filled == 1 or (layout.numeric[0] and record.is_comment)
-    return (not first and record.is_blank) or (
-        first == layout.header[0] and record.texts == layout.header
-    )
-
-
-def as_rows(
-    records: Sequence[Record], layout: Layout, source: str, place: Callable[[int], str]
-) -> Table:
-    """Make the table from all of a sheet's records. `place` names a line."""
-    width = len(layout.header)
-    body = [each for each in records if each.line > layout.last_line and not is_aside(each, layout)]
-    body = body[: _before_notes(body, layout)]
-    body = body[: _before_summaries(body)]
-    rows = [
-        each.cells if len(each.cells) == width else _fitted(each, layout, place) for each in body
-    ]
-
-    def place_of_row(row: int) -> str:
-        return place(body[row].line)
-
-    def load(position: int) -> Column:
-        return from_cells(
-            layout.header[position],
-            [row[position] for row in rows],
-            layout.conventions,
-            place_of_row,
+    block = finding.block
+    header = finding.header
+    if finding.width > MOST_COLUMNS:
+        raise InputError(
+            f"{source} has {finding.width:,} columns, and the limit is {MOST_COLUMNS:,}."
         )
+    if not block and not header:
+        raise InputError(f"{source} has no rows of data.")
+    heading, body = _heading_and_body(finding)
+    if header and not body:
+        raise InputError(
+            f"{source} has no rows of data under its header on line {header.record.line}."
+        )
+    if header:
+        names = _names(header.names, block, source, options)
+    elif block and options.columns:
+        filled = range(block.width) if len(options.columns) == block.width else block.filled
+        names = [f"column {place + 1}" if place in filled else "" for place in range(block.width)]
+    else:
+        raise InputError(
+            f"Line {body[0].line} of {source} holds data, but no header of column names is above "
+            "it. Name the columns with --columns, or give the header's line with --header."
+        )
+    is_open = sum(record.line < body[0].line for record in finding.sample if record.filled) > 1
+    is_open |= bool(mentions) and not finding.mentioned
+    is_open |= bool(header and any(sort_of(name) == VALUE for name in header.names))
+    return Layout(
+        names=names,
+        heading=[record.texts for record in heading],
+        header_line=header.record.line if header and is_open else None,
+        first_line=heading[-1].line + 1 if heading else body[0].line,
+        numeric=block.numeric if block else [],
+        conventions=_conventions(block.records if block else body, options, trusts_points),
+        has_marked_labels=_has_marked_labels(body, block),
+        is_chosen=bool(options.header),
+        mentioned=[place for place, name in enumerate(names) if is_mentioned(name, mentions)],
+    )
 
-    return Table(layout.header, len(rows), load, source, place_of_row)
+
+def _heading_and_body(finding: Finding) -> tuple[list[Record], list[Record]]:
+    """The header with any rows of units or rules under it, and the sample's rows below those."""
+    rows = [record for record in finding.sample if record.filled]
+    block = finding.block
+    if not finding.header:
+        assert block
+        return [], [record for record in rows if record.line >= block.records[0].line]
+    heading = [finding.header.record]
+    body = [record for record in rows if record.line > heading[0].line]
+    while block and body and not body[0].is_comment:
+        shape = body[0].shape
+        is_ruled = all(not text.strip("-–=_*+: ") for text in body[0].texts)
+        has_words = count_in(shape, block.numeric, WORD) > 0
+        if count_in(shape, block.numeric, VALUE) or not (has_words or is_ruled):
+            break
+        heading.append(body.pop(0))
+    return heading, body
 
 
-def _before_notes(body: list[Record], layout: Layout) -> int:
-    """Notes under a table are words in its first column, after a blank line or with no cells."""
-    end = len(body)
-    while (
-        end > 1
-        and len(layout.header) > 1
-        and body[end - 1].filled == 1
-        and body[end - 1].texts[0]
-        and not _is_value(body[end - 1].texts[0])
-    ):
-        end -= 1
-    for index in range(end, len(body)):
-        if len(body[index].cells) == 1 or body[index].line > body[index - 1].line + 1:
-            return index
-    return len(body)
+def _names(written: list[str], block: Block | None, source: str, options: ReadOptions) -> list[str]:
+    names = [unicodedata.normalize("NFC", name) for name in written]
+    if not block:
+        return names
+    if len(names) == block.width - 1 == max(block.filled):
+        if options.columns:
+            return [*names, f"column {block.width}"]
+        if _has_row_names(block, source):
+            names.insert(0, "")
+    given = len(names)
+    names += [""] * (block.width - given)
+    first = [record.texts[0] for record in block.records]
+    if not names[0] and UNNAMED_INDEX not in names and not _is_counter(first):
+        names[0] = UNNAMED_INDEX
+    for place in range(1, given):  # As in Control,,,Treated,,
+        if not names[place] and _are_replicates(block, place - 1, place):
+            names[place] = names[place - 1]
+    return names
 
 
-def _before_summaries(body: list[Record]) -> int:
-    """Totals and the like close a table, unless the same word labels a row of data above."""
-    end = len(body)
-    while end > 1 and body[end - 1].is_summary and body[end - 1].filled > 1:
-        end -= 1
-    return end if end == len(body) or not any(each.is_summary for each in body[:end]) else len(body)
+def _is_counter(texts: list[str]) -> bool:
+    """Whole numbers, or nothing. Those of six or eight digits may be dates."""
+    return all(not text or (text.isdecimal() and len(text) not in (6, 8)) for text in texts)
 
 
-def _fitted(record: Record, layout: Layout, place: Callable[[int], str]) -> list[Any]:
-    """Pad a short row. A long one is refused, unless it ends in a remark with separators in it."""
-    width = len(layout.header)
-    texts = record.texts
-    if not any(texts[width:]):
-        return [*record.cells, *[""] * width][:width]
-    if not layout.numeric[-1] and texts[width - 1] and not _is_value(texts[width - 1]):
-        return [*record.cells[: width - 1], ", ".join(texts[width - 1 :])]
+def _has_row_names(block: Block, source: str) -> bool:
+    """A header that is one name short may lack its first, as R writes it, or its last."""
+    first = [record.texts[0] for record in block.records]
+    if len(set(first)) < len(first):
+        return False
+    if all(record.is_quoted for record in block.records) or 0 not in block.numeric:
+        return True
+    if first in ([str(start + row) for row in range(len(first))] for start in (0, 1)):
+        return True
     raise InputError(
-        f"There are {len(texts)} cells on {place(record.line)}, but only {width} columns."
+        f"The header of {source} has {block.width - 1} names for {block.width} columns. The first "
+        "may hold the rows' names, as R writes them. Name every column with --columns."
+    )
+
+
+def _are_replicates(block: Block, left: int, right: int) -> bool:
+    pairs = [
+        [to_number(text, "," if "," in text else ".") for text in record.texts[left : right + 1]]
+        for record in block.records
+        if len(record.cells) > right
+    ]
+    values = np.array([pair for pair in pairs if None not in pair], float)
+    if len(values) < 2:
+        return False
+    return bool(np.abs(values[:, 0] - values[:, 1]).mean() <= _ALIKE * values.std(axis=0).min())
+
+
+def _has_marked_labels(body: list[Record], block: Block | None) -> bool:
+    rows = [record for record in body if not record.is_comment]
+    is_text = not block or 0 not in block.numeric
+    return is_text and sum(record.is_marked for record in rows) >= len(rows) / 2
+
+
+def _conventions(rows: Sequence[Record], options: ReadOptions, trusts_points: bool) -> Conventions:
+    cells = (cell.strip() for row in rows for cell in row.cells if isinstance(cell, str))
+    texts = list(islice(cells, _SAMPLE_CELLS))
+    return Conventions(
+        decimal=options.decimal or only_way(texts, to_number, MARKS),
+        dates=options.dates,
+        missing=options.missing,
+        usual_dates=only_way(texts, to_date, ("dmy", "mdy")),
+        trusts_points=trusts_points,
     )

@@ -1,133 +1,173 @@
-"""Large delimited files, through Polars. What it can't read exactly is left to the plain reader."""
+"""Large text files, through Polars. What it can't read exactly is left to the plain reader."""
 
 import codecs
 import io
+import mmap
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import BinaryIO
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from fitmill.numerics.arrays import Array
-from fitmill.tables.frames import from_series
-from fitmill.tables.layout import Layout, Record, is_aside
-from fitmill.tables.numbers import to_number
-from fitmill.tables.table import Column, Table
+from fitmill.tables.layout import Layout
+from fitmill.tables.numbers import MISSING, to_number
+from fitmill.tables.polars_body import PolarsBody
+from fitmill.tables.records import Record
+from fitmill.tables.text_files import PADDING, SPACES, TextFile, split, unpadded
 
-_NOTE_LINES = 20
-_COMMON_MISSING = ["NA", "N/A", "n/a", "#N/A", "null", "NULL", "-", "?"]
+_END_BYTES = 1 << 14  # Of the file, in which to look for notes and summaries.
+_MOST_COMMENTS = 200
+_SPARE_COLUMNS = 16  # For long remarks, where the usual width has failed.
+_BLOCK_BYTES = 1 << 18
 
 
 class Irregular(Exception):
-    """The file has ragged rows, stray quotes, notes or the like."""
+    """The file has stray quotes, or rows far longer than the rest."""
 
 
-def read_bulk(
-    stream: BinaryIO,
-    size: int,
-    encoding: str,
-    delimiter: str,
-    sample: Sequence[Record],
-    layout: Layout,
-    source: str,
-) -> Table:
-    stream.seek(0)
-    if b"\n" not in stream.read(1 << 20):
-        raise Irregular
-    stream.seek(0)
-    origin: BinaryIO | str = stream if isinstance(stream, io.BytesIO) else stream.name
-    if encoding not in ("utf-8", "utf-8-sig"):
-        origin = io.BytesIO(codecs.decode(stream.read(), encoding, "replace").encode())
-    body = [
-        each
-        for each in sample
-        if each.line > layout.last_line and len(each.cells) == len(layout.header)
+@dataclass(frozen=True)
+class _Text:
+    """UTF-8 with line feeds, and one separator between cells."""
+
+    content: bytes | mmap.mmap
+    origin: bytes | str  # The same for Polars, which maps a file for itself.
+
+
+def read_bulk(file: TextFile, separator: str, head: Sequence[Record], layout: Layout) -> PolarsBody:
+    text = _text_of(file, separator)
+    if separator != SPACES and f'{separator} "'.encode() in text.content[:_END_BYTES]:
+        raise Irregular  # Polars sees a quote only at the very start of a cell.
+    sample = [record for record in head if record.line >= layout.first_line]
+    sample += split(_telling_lines(text.content), separator)
+    width = max(len(layout.names), *(len(record.cells) for record in sample))
+    if separator == SPACES:
+        width += 2  # For a space after a comment's mark, and one that ends a line.
+    mark = "." if layout.conventions.has_points else layout.conventions.decimal
+    typed = [
+        place for place in layout.numeric if mark and _is_plain(sample, place, mark, separator)
     ]
-    # Polars' own decimal commas would take 1.250 for 1.25, so such files are read as text.
-    is_plain = [
-        layout.conventions.has_points and all(_is_plain(each.cells[position]) for each in body[:20])
-        for position in range(len(layout.header))
-    ]
-    # From the fastest way to read to the most forgiving.
-    for typed, nulls in (
-        (is_plain, None),
-        (is_plain, _COMMON_MISSING),
-        ([False] * len(is_plain), None),
-    ):
-        schema = {
-            str(position): pl.Float64 if each else pl.String for position, each in enumerate(typed)
-        }
-        scan = pl.scan_csv(
-            origin,
+
+    def scan(floats: Sequence[int], nulls: dict[str, str], columns: int) -> pl.LazyFrame:
+        return pl.scan_csv(
+            text.origin,
             has_header=False,
-            separator=delimiter,
-            schema=schema,
-            skip_lines=layout.last_line,
-            null_values=nulls,
+            separator=separator,
+            schema={
+                str(place): pl.Float64 if place in floats else pl.String for place in range(columns)
+            },
+            skip_lines=layout.first_line - 1,
+            null_values=nulls or None,
+            decimal_comma=mark == "," and separator != ",",
+            missing_columns="insert",
             glob=False,
         )
+
+    seen = {str(place): word for place in typed if (word := _missing_word(sample, place))}
+    likely = dict.fromkeys(map(str, typed), next(iter(seen.values()), "NA")) | seen
+    # From the fastest way to read to the most forgiving.
+    attempts = [(typed, seen, width), (typed, likely, width), ([], {}, width + _SPARE_COLUMNS)]
+    for floats, nulls, columns in attempts:
         with suppress(pl.exceptions.PolarsError):
-            return _table(*_collected(scan, size), layout, source)
+            numbers, texts = _collected(scan(floats, nulls, columns), len(text.content))
+            if mark == "," and floats and _has_points_in_numbers(text.content, layout, texts):
+                continue
+            return PolarsBody(layout, numbers, texts, scan([], {}, columns), file.place)
     raise Irregular
 
 
-def _is_plain(cell: str) -> bool:
-    return cell in ("", *_COMMON_MISSING) or (
-        not cell.strip("0123456789+-eE.") and to_number(cell, ".") is not None
+def _text_of(file: TextFile, separator: str) -> _Text:
+    stream = file.stream
+    if isinstance(stream, io.BytesIO):
+        content = stream.getvalue()
+        text = _Text(content, content)
+    else:
+        text = _Text(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), stream.name)
+    ends = text.content[:_END_BYTES] + text.content[-_END_BYTES:]
+    is_padded = any(letter.encode() in ends[3:] for letter in PADDING)
+    if file.encoding not in ("utf-8", "utf-8-sig") or is_padded or b"\n" not in ends:
+        decoded = unpadded(codecs.decode(text.content[:], file.encoding, "replace"))
+        content = (decoded if "\n" in decoded else decoded.replace("\r", "\n")).encode()
+        text = _Text(content, content)
+    if separator == SPACES:
+        content = _single_spaced(text.content)
+        text = _Text(content, content)
+    return text
+
+
+def _single_spaced(content: bytes | mmap.mmap) -> bytes:
+    """Without the spaces that follow another, or start a line."""
+    if content.find(b"\t") >= 0:
+        content = content[:].replace(b"\t", b" ")
+    letters = np.frombuffer(content, np.uint8)
+    blocks = [letters[:1][letters[:1] != ord(" ")]]
+    for start in range(0, len(letters) - 1, _BLOCK_BYTES):  # Blocks stay in the cache.
+        block = letters[start : start + _BLOCK_BYTES + 1]
+        blocks.append(block[1:][(block[1:] != ord(" ")) | (block[:-1] > ord(" "))])
+    return b"".join(block.data for block in blocks)
+
+
+def _telling_lines(content: bytes | mmap.mmap) -> list[str]:
+    """The last lines and the comments, which may have words where the rest have numbers."""
+    lines = content[-_END_BYTES:].split(b"\n")[1:] if len(content) > _END_BYTES else []
+    found = 0
+    for _ in range(_MOST_COMMENTS):
+        if (found := content.find(b"#", found + 1)) < 0:
+            break
+        if content[found - 1] == ord("\n") and found > _END_BYTES:
+            lines.append(content[found : content.find(b"\n", found)])
+    return [line.decode(errors="replace") for line in lines]
+
+
+def _cells(sample: Sequence[Record], place: int) -> list[str]:
+    return [record.cells[place] for record in sample if place < len(record.cells)]
+
+
+def _is_plain(sample: Sequence[Record], place: int, mark: str, separator: str) -> bool:
+    if mark == separator:
+        return False
+    word = _missing_word(sample, place)
+    return all(
+        cell in ("", word)
+        or (not cell.strip(f"0123456789+-eE{mark}") and to_number(cell, mark) is not None)
+        for cell in _cells(sample, place)
     )
 
 
-def _collected(scan: pl.LazyFrame, size: int) -> tuple[dict[str, Array], pl.DataFrame]:
+def _missing_word(sample: Sequence[Record], place: int) -> str | None:
+    return next((cell for cell in _cells(sample, place) if cell and cell.lower() in MISSING), None)
+
+
+def _collected(scan: pl.LazyFrame, size: int) -> tuple[dict[int, Array], dict[int, pl.Series]]:
     """Copy each batch of numbers straight into NumPy, which halves the memory and is faster."""
     schema = scan.collect_schema()
     numbers = {name: np.empty(0) for name, kind in schema.items() if kind == pl.Float64}
-    texts = []
+    batches = []
     filled = 0
     for batch in scan.collect_batches():
         end = filled + batch.height
         for name, values in numbers.items():
             if end > len(values):  # Memory that is never touched costs nothing.
-                numbers[name] = np.empty(max(2 * end, size // (6 * len(schema))))
+                numbers[name] = np.empty(max(2 * end, size // (6 * len(numbers))))
                 numbers[name][:filled] = values[:filled]
             numbers[name][filled:end] = batch[name].to_numpy()
-        texts.append(batch.drop(*numbers))
+        batches.append(batch.drop(*numbers))
         filled = end
-    return {name: values[:filled] for name, values in numbers.items()}, pl.concat(texts)
+    texts = {int(series.name): series for series in pl.concat(batches)} if batches else {}
+    return {int(name): values[:filled] for name, values in numbers.items()}, texts
 
 
-def _table(numbers: dict[str, Array], texts: pl.DataFrame, layout: Layout, source: str) -> Table:
-    # Only a row with no number in its first cell can be blank, a comment, a header or a note.
-    if "0" in numbers:
-        suspects = np.flatnonzero(np.isnan(numbers["0"]))
-        for values in numbers.values():
-            suspects = suspects[np.isnan(values[suspects])]
-    else:
-        first = texts["0"].str.strip_chars().fill_null("")
-        suspects = np.flatnonzero(
-            (first.is_in(["", layout.header[0]]) | first.str.contains("^(#|//)")).to_numpy()
-        )
-
-    def record(row: int) -> Record:
-        names = map(str, range(len(layout.header)))
-        cells = [numbers[name][row] if name in numbers else texts[name][row] for name in names]
-        return Record([cell if cell == cell else None for cell in cells], row)
-
-    count = len(next(iter(numbers.values()))) if numbers else texts.height
-    asides = [row for row in suspects.tolist() if is_aside(record(row), layout)]
-    last = [record(row) for row in range(max(0, count - _NOTE_LINES), count)]
-    if len(layout.header) > 1 and any(each.filled == 1 or each.is_summary for each in last):
-        raise Irregular
-    kept = np.delete(np.arange(count), asides) if asides else slice(None)
-
-    def place(row: int) -> str:
-        row = row if isinstance(kept, slice) else int(kept[row])
-        wrapped = sum(each[:row].str.count_matches("\n").sum() for each in texts)
-        return f"line {layout.last_line + row + 1 + int(wrapped)} of {source}"
-
-    def load(position: int) -> Column:
-        if (name := str(position)) in numbers:
-            return Column("number", numbers[name][kept])
-        return from_series(layout.header[position], texts[name][kept], layout.conventions, place)
-
-    return Table(layout.header, count - len(asides), load, source, place)
+def _has_points_in_numbers(
+    content: bytes | mmap.mmap, layout: Layout, texts: dict[int, pl.Series]
+) -> bool:
+    """Among decimal commas, Polars takes 1.250 for 1.25. So every point must be in a text."""
+    start = 0
+    for _ in range(layout.first_line - 1):
+        start = content.find(b"\n", start) + 1
+    if content.find(b".", start) < 0:
+        return False
+    points = np.count_nonzero(np.frombuffer(content, np.uint8, offset=start) == ord("."))
+    return bool(
+        points > sum(series.str.count_matches(".", literal=True).sum() for series in texts.values())
+    )

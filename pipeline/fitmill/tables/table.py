@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from fitmill.errors import InputError
 from fitmill.numerics.arrays import Array
+from fitmill.numerics.spelling import number_text
 from fitmill.tables.dates import date_text, to_date
 from fitmill.tables.numbers import to_number
 
@@ -26,6 +28,15 @@ class Column:
     values: Array
     labels: tuple[str, ...] = ()  # In sorted order; a code is a position here.
     complaint: str | None = None  # Why it can't be used as numbers, though it looks like them.
+    unit: str | None = None  # Of numbers that were converted from elapsed times.
+
+    @classmethod
+    def of_texts(cls, texts: Sequence[str], positions: Array) -> "Column":
+        """Row n has the text at `positions[n]`. Empty text is missing."""
+        labels = sorted(set(texts) - {""})
+        code_of = {label: code for code, label in enumerate(labels)}
+        codes = np.array([code_of.get(text, np.nan) for text in texts], float)
+        return cls("text", codes[positions], tuple(labels))
 
     @cached_property
     def extent(self) -> tuple[float, float]:
@@ -36,18 +47,17 @@ class Column:
     def is_complete(self) -> bool:
         return all(map(math.isfinite, self.extent))
 
-    def is_among(self, labels: Iterable[str]) -> Array:
-        return np.isin(self.values, [self._value_of(label) for label in labels])
+    def subset(self, rows: Array | slice) -> "Column":
+        return replace(self, values=self.values[rows])
 
-    def equals(self, label: str) -> Array:
-        """1 where the cell is the label, 0 where it is something else, and NaN where missing."""
-        return np.where(np.isnan(self.values), np.nan, self.values == self._value_of(label))
-
-    def _value_of(self, label: str) -> float:
+    def as_labels(self) -> "Column":
+        """As text, with each value in its plainest spelling."""
         if self.kind == "text":
-            return self.labels.index(label) if label in self.labels else np.nan
-        value = to_number(label, ".") if self.kind == "number" else to_date(label, "dmy")
-        return np.nan if value is None else value
+            return self
+        distinct, positions = np.unique(self.values, return_inverse=True)
+        spell = date_text if self.kind == "date" else number_text
+        texts = ["" if math.isnan(value) else spell(value) for value in distinct.tolist()]
+        return Column.of_texts(texts, positions)
 
     def cells(self) -> list[str | float | None]:
         """The values as a user would write them."""
@@ -60,43 +70,94 @@ class Column:
         return [spell(value) if math.isfinite(value) else None for value in self.values.tolist()]
 
 
+@dataclass(eq=False, repr=False)
 class Table:
-    def __init__(
-        self,
-        header: Sequence[str],
-        rows: int,
-        load: Callable[[int], Column],
-        source: str | None = None,
-        place: Callable[[int], str] = lambda row: f"row {row + 1}",
-    ) -> None:
-        """`load` converts the column at a position, and `place` says where a row came from."""
-        self.header = list(header)
-        self.rows = rows
-        self.source = source
-        self.place = place
-        self._load = load
-        self._positions = {name: position for position, name in enumerate(header)}
-        self._repeated = {name for name, count in Counter(header).items() if count > 1}
+    header: list[str]
+    rows: int
+    load: Callable[[int], Column]  # Converts the column at a position.
+    source: str | None = None
+    place: Callable[[int], str] = lambda row: f"row {row + 1}"  # Says where a row came from.
+    # Gives a column's cells as they were written, where that may differ from `Column.as_labels`.
+    spell: Callable[[int], Column | None] = lambda position: None
+    skipped: dict[str, int] = field(default_factory=dict)  # Rows with values, by the reason.
+    header_line: int | None = None  # If there were other lines that could have been the header.
+    has_named_codes: bool = False  # Whether any code for a missing value is known to be gone.
+
+    def __post_init__(self) -> None:
+        self._positions = {name: position for position, name in enumerate(self.header)}
+        self._repeated = {name for name, count in Counter(self.header).items() if count > 1}
         self._loaded: dict[int, Column] = {}
+        self._labelled: dict[int, Column] = {}
 
     def __getitem__(self, name: str) -> Column:
+        return self.at(self.position(name))
+
+    def position(self, name: str) -> int:
         if name in self._repeated:
-            raise InputError(f"More than one column is named '{name}'. Rename one of them.")
-        return self.at(self._positions[name])
+            raise InputError(
+                f"More than one column is named '{name}', or stands under that name. If they are "
+                f"replicates, give --stack '{name}={name}'. If not, rename them with --columns."
+            )
+        return self._positions[name]
 
     def at(self, position: int) -> Column:
         if position not in self._loaded:
-            self._loaded[position] = self._load(position)
+            self._loaded[position] = self.load(position)
         return self._loaded[position]
 
+    def labels(self, name: str) -> Column:
+        """A column as labels, each as it is spelt: 2.1 isn't 2.10, and only a blank is missing."""
+        return self.labels_at(self.position(name))
+
+    def labels_at(self, position: int) -> Column:
+        if position not in self._labelled:
+            self._labelled[position] = self.spell(position) or self.at(position).as_labels()
+        return self._labelled[position]
+
+    def is_labelled(self, name: str) -> bool:
+        return self.position(name) in self._labelled
+
+    def spelling(self, position: int) -> Column | None:
+        """The labels of a column that has been used as labels, if its values don't give them."""
+        labels = self._labelled.get(position)
+        with suppress(InputError):
+            if labels is not None and labels.labels == self.at(position).as_labels().labels:
+                return None
+        return labels
+
+    def equals(self, name: str, label: str) -> Array:
+        """1 where the cell is the label, 0 where it is something else, and NaN where missing."""
+        labels = self.labels(name)
+        if label in labels.labels:
+            is_equal = labels.values == labels.labels.index(label)
+        else:  # It may be a number or a date in another spelling.
+            column = self[name]
+            value = to_date(label, "dmy") if column.kind == "date" else to_number(label, ".")
+            is_equal = column.values == (np.nan if value is None or column.labels else value)
+        return np.where(np.isnan(labels.values), np.nan, is_equal)
+
     def to_dict(self) -> dict[str, list[str | float | None]]:
-        return {name: self[name].cells() for name in self.header if name}
+        names = filter(None, self.header)
+        return {name: (self.spelling(self.position(name)) or self[name]).cells() for name in names}
 
     def subset(self, rows: Array) -> "Table":
-        def load(position: int) -> Column:
-            return replace(self.at(position), values=self.at(position).values[rows])
+        return replace(
+            self,
+            rows=len(rows),
+            load=lambda position: self.at(position).subset(rows),
+            spell=lambda position: self.labels_at(position).subset(rows),
+            place=lambda row: self.place(rows[row]),
+        )
 
-        return Table(self.header, len(rows), load, self.source, lambda row: self.place(rows[row]))
+    def selected(self, columns: Mapping[str, str]) -> "Table":
+        """Some of the columns: each key is a new name, and its value the name here."""
+        names = list(columns.values())
+        return replace(
+            self,
+            header=list(columns),
+            load=lambda position: self[names[position]],
+            spell=lambda position: self.labels(names[position]),
+        )
 
     def is_readable(self, name: str) -> bool:
         try:

@@ -46,6 +46,7 @@ def build_model(
         ranges={name: ends for name, ends in encoding.ranges.items() if name in read},
         categories={name: labels for name, labels in encoding.categories.items() if name in read},
         date_origins={name: origin for name, origin in encoding.origins.items() if name in read},
+        time_units={name: unit for name, unit in encoding.units.items() if name in {*read, target}},
         warnings=[*_verdict_notices(verdict), *_input_notices(problem, target, encoding), *notices],
     )
 

@@ -10,8 +10,9 @@ import numpy as np
 from fitmill.errors import InputError, listed
 from fitmill.formula.nodes import Node, make
 from fitmill.gmdh.problem import Features
-from fitmill.kinds.columns import date_origins, numbers
+from fitmill.kinds.columns import date_origins, numbers, time_units
 from fitmill.numerics.arrays import Array
+from fitmill.tables.numbers import MISSING
 from fitmill.tables.table import Column, Table
 
 _MOST_CATEGORIES = 64  # Of one column; the rarer ones are not told apart.
@@ -29,7 +30,7 @@ def screen(table: Table, names: list[str], kept: Array) -> tuple[list[str], dict
 
 
 def _objection(name: str, column: Column, kept: Array) -> str | None:
-    if not column.is_complete and np.isnan(column.values[kept]).mean() > 0.5:
+    if _is_mostly_empty(column, kept):
         return "mostly empty"
     if column.kind == "date":
         return "a date"
@@ -37,6 +38,15 @@ def _objection(name: str, column: Column, kept: Array) -> str | None:
         is_unique = len(column.labels) > np.isfinite(column.values).sum() / 2
         return "near-unique text" if is_unique and not column.complaint else None
     return _COUNTER if column.is_complete and _is_counter(name, column) else None
+
+
+def _is_mostly_empty(column: Column, kept: Array) -> bool:
+    """Among words, NA is a category, such as North America, unless it fills most rows."""
+    stand_ins = [code for code, label in enumerate(column.labels) if label.lower() in MISSING]
+    if column.is_complete and not stand_ins:
+        return False
+    values = column.values[kept]
+    return bool(np.mean(np.isnan(values) | np.isin(values, stand_ins)) > 0.5)
 
 
 def _is_counter(name: str, column: Column) -> bool:
@@ -57,12 +67,13 @@ class Encoding:
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     categories: dict[str, list[str]] = field(default_factory=dict)
     origins: dict[str, str] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
 
 
 def encode(table: Table, names: list[str], kept: Array) -> tuple[Features, Encoding]:
     """Make features of the kept rows, leaving out constant columns and copies of others."""
-    encoding = Encoding(origins=date_origins(table, names))
+    encoding = Encoding(origins=date_origins(table, names), units=time_units(table, names))
     rows = slice(None) if kept.all() else kept
     columns = []
     extents = []

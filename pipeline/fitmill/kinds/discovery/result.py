@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from fitmill.errors import InputError
 from fitmill.formula.binding import bind_names
@@ -58,10 +59,15 @@ class Model(Result):
     ranges: dict[str, tuple[float, float]]
     categories: dict[str, list[str]]
     date_origins: dict[str, str]
+    time_units: dict[str, str] = Field(default={})
 
     @property
     def score(self) -> float | None:
         return self.r2
+
+    @property
+    def mentions(self) -> str:
+        return " ".join(self.inputs)
 
     def table(self) -> list[dict[str, Any]]:
         return [
@@ -90,21 +96,25 @@ class Model(Result):
 
     def predict(self, data: Any) -> Array:
         """The equation's value for each row of `data`, or NaN where an input is missing."""
-        return predicted(_inlined(self.equation), as_table(data), self.date_origins)
+        return predicted(
+            _inlined(self.equation), as_table(data, mentions=self.mentions), self.date_origins
+        )
 
     def cautions(self, data: Any) -> list[str]:
         """For each row, why not to trust its prediction, or an empty string."""
-        table = matched_by_name(as_table(data), self.inputs)
+        table = matched_by_name(as_table(data, mentions=self.mentions), self.inputs)
         found: dict[int, list[str]] = {}
         for name in self.inputs:
-            missing = np.isnan(table[name].values)
             if name in self.categories:
                 problem = "new category"
-                strange = ~table[name].is_among(self.categories[name])
+                matches = [table.equals(name, label) for label in self.categories[name]]
+                missing = np.isnan(matches[0])
+                strange = ~np.any(matches, axis=0)
             else:
-                values = numbers(table, name, self.date_origins.get(name))
-                (low, high) = self.ranges[name]
                 problem = "outside training range"
+                values = numbers(table, name, self.date_origins.get(name))
+                low, high = self.ranges[name]
+                missing = np.isnan(values)
                 strange = (values < low) | (values > high)
             for row in np.flatnonzero(missing | strange).tolist():
                 found.setdefault(row, []).append(

@@ -1,6 +1,6 @@
 """A discover job joined with its table."""
 
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,10 +12,11 @@ from fitmill.gmdh.polynomials import subsets
 from fitmill.gmdh.problem import Features, Problem, Settings
 from fitmill.gmdh.splits import divide, duplicate_groups
 from fitmill.jobs.discover import DiscoverJob
-from fitmill.kinds.columns import rising_date
+from fitmill.kinds.columns import rising_date, time_units
 from fitmill.kinds.discovery.build_result import build_model
 from fitmill.kinds.discovery.inputs import encode, screen
 from fitmill.kinds.discovery.result import Model, SplitSummary
+from fitmill.kinds.group_keys import grouping
 from fitmill.kinds.selection import Selection
 from fitmill.numerics.arrays import Array
 from fitmill.search.protocol import Stage
@@ -43,11 +44,14 @@ class DiscoverTask:
         self.split_by = self._split_column()
         self.order = job.split or ("last" if self.split_by and not job.group else "random")
         names, left_out = self._inputs()
-        self.selection.require_present([*names, *filter(None, [self.split_by])])
+        self.selection.require_present(names)
+        require = self.selection.require_labels if job.group else self.selection.require_present
+        require([self.split_by] if self.split_by else [])
         self.selection.require_rows(FEWEST_ROWS, "discover")
         kept = self.selection.kept
         features, self.encoding = encode(table, names, kept)
         self.encoding.left_out = left_out | self.encoding.left_out
+        self.encoding.units |= time_units(table, [self.target])
         self.problem = self._problem(features, target[kept], None if roots is None else roots[kept])
         if job.method in ("combi", "multi"):
             subsets.check_size(self.problem)
@@ -108,9 +112,15 @@ class DiscoverTask:
     def _groups(self, columns: list[Array], target: Array) -> Array:
         if self.split_by is None:
             return duplicate_groups(columns, target, len(self._shares()) + 1)
-        return np.unique(
-            self.table[self.split_by].values[self.selection.kept], return_inverse=True
-        )[1]
+        return self._split_groups
+
+    @cached_property
+    def _split_groups(self) -> Array:
+        name = str(self.split_by)
+        rows = np.flatnonzero(self.selection.kept)
+        if self.job.group:
+            return grouping(self.table, [name], rows).groups
+        return np.unique(self.table[name].values[rows], return_inverse=True)[1]
 
     def _shares(self) -> list[float]:
         job = self.job
@@ -118,8 +128,8 @@ class DiscoverTask:
             return [_TRAINING_SHARE, 1 - _TRAINING_SHARE]
         folds = job.folds
         if self.split_by:  # A few groups make a few folds.
-            groups = len(np.unique(self.table[self.split_by].values[self.selection.kept]))
-            folds = max(2, min(folds, groups - 1))
+            groups = self._split_groups.max() + 1
+            folds = max(2, min(folds, int(groups) - 1))
         return [1 / folds] * folds
 
     def _settings(self) -> Settings:

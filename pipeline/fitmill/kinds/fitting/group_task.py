@@ -17,7 +17,7 @@ from fitmill.kinds.fitting.notices import group_notices
 from fitmill.kinds.fitting.prepare import Setup
 from fitmill.kinds.fitting.result import GroupFits
 from fitmill.kinds.fitting.statistics import figures_of
-from fitmill.kinds.group_keys import group_keys, label_of
+from fitmill.kinds.group_keys import grouping
 from fitmill.numerics.arrays import Array
 from fitmill.search.protocol import Stage
 
@@ -46,9 +46,9 @@ class GroupTask:
         self.shared = np.flatnonzero([name in job.shared for name in setup.free])
         if len(self.shared) == len(setup.free):
             raise InputError("Every parameter is shared, so leave out --by and --shared.")
-        selection.require_present(self.by)
+        selection.require_labels(self.by)
         rows = np.flatnonzero(selection.kept)
-        self.keys, groups = group_keys(setup.table, self.by, rows)
+        self.keys, self.labels, groups = grouping(setup.table, self.by, rows)
         observations = setup.observations()
         counts = np.bincount(groups[selection.kept[rows]], minlength=len(self.keys))
         self.errors = self._too_short(counts) | self._with_faulty_rows(rows, groups)
@@ -93,12 +93,12 @@ class GroupTask:
         found = outcome[is_finite]
         fitted = dict(zip(self.searched[is_finite].tolist(), figures_of(setup, found), strict=True))
         groups: dict[str, Group] = {}
-        for index, key in enumerate(self.keys):
+        for index, (key, label) in enumerate(zip(self.keys, self.labels, strict=True)):
             if index in fitted:
-                groups[label_of(key)] = {"key": list(key), "error": None, **fitted[index]}
+                groups[label] = {"key": list(key), "error": None, **fitted[index]}
             else:
                 error = self.errors.get(index, _UNDEFINED)
-                groups[label_of(key)] = FailedGroup(key=list(key), error=error)
+                groups[label] = FailedGroup(key=list(key), error=error)
         # Built without validation, which would take longer than the fits did.
         return GroupFits.model_construct(
             **setup.model_fields(),

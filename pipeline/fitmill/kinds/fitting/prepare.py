@@ -16,7 +16,7 @@ from fitmill.errors import InputError
 from fitmill.formula.binding import column_names
 from fitmill.formula.printer import to_text
 from fitmill.jobs.fit import FitJob
-from fitmill.kinds.columns import date_origins
+from fitmill.kinds.columns import date_origins, time_units
 from fitmill.kinds.fitting.binding import bind_model
 from fitmill.kinds.fitting.result import ModelFields
 from fitmill.kinds.result import Notice
@@ -99,6 +99,7 @@ class Setup:
             "function": job.function,
             "columns": column_names(self.bound.response, *self.bound.inputs),
             "date_origins": date_origins(self.table, self.selection.columns),
+            "time_units": time_units(self.table, self.selection.columns),
             "sigma": job.sigma,
             "weights": job.weights,
             "noise": job.noise,

@@ -13,7 +13,7 @@ from fitmill.errors import InputError
 from fitmill.kinds.columns import matched_by_name
 from fitmill.kinds.fitting.figures import FitFigures, FittedGroup, Group
 from fitmill.kinds.fitting.predict import Curves, equation_text
-from fitmill.kinds.group_keys import group_keys, label_of
+from fitmill.kinds.group_keys import grouping, respelt
 from fitmill.kinds.result import Record, Result
 from fitmill.numerics.arrays import Array
 from fitmill.tables.sources import as_table
@@ -59,6 +59,7 @@ class ModelFields(TypedDict):
     function: Callable[..., object] | None
     columns: list[str]
     date_origins: dict[str, str]
+    time_units: dict[str, str]
     sigma: str | None
     weights: str | None
     noise: str
@@ -76,6 +77,7 @@ class Fitted(Result):
     model: str | None  # The name of a Python function, if that is what was fitted.
     columns: list[str]
     date_origins: dict[str, str]
+    time_units: dict[str, str] = Field(default={})  # Of each column of elapsed times.
     sigma: str | None
     weights: str | None
     noise: str
@@ -88,6 +90,10 @@ class Fitted(Result):
     @property
     def score(self) -> float:
         return self.rss
+
+    @property
+    def mentions(self) -> str:
+        return " ".join(self.columns)
 
     @abstractmethod
     def _fits_for(self, table: Table) -> tuple[Sequence[FitFigures], Array]:
@@ -104,7 +110,7 @@ class Fitted(Result):
         """
         if band not in (None, "confidence", "prediction"):
             raise InputError(f"band must be 'confidence' or 'prediction', not {band!r}.")
-        curves = self._curves(as_table(data))
+        curves = self._curves(as_table(data, mentions=self.mentions))
         if band is None:
             return curves.values
         reach = self._reaches(curves)[band]
@@ -172,7 +178,8 @@ class Fit(Fitted):
 class GroupFits(Fitted, Mapping[Any, Fit]):
     """A mapping from each group to its `Fit`. Groups that couldn't be fitted are in `failures`.
 
-    A group's key is its value, or a tuple of them if it is grouped by several columns.
+    A group's key is its cell, or a tuple of them if it is grouped by several columns. Cells are
+    numbers if the whole column is plainly written ones, and otherwise text, as it is spelt.
     """
 
     stored_type = "group_fits"
@@ -197,10 +204,19 @@ class GroupFits(Fitted, Mapping[Any, Fit]):
         return {key: group["error"] for key, group in every if group["error"] is not None}
 
     def __getitem__(self, key: Any) -> Fit:
+        if key not in self._by_key:
+            key = self._respelt(key)
         group = self._by_key[key]
         if group["error"] is not None:
             raise KeyError(f"{key}: {group['error']}")
         return self._fit(group)
+
+    def _respelt(self, key: Any) -> Any:
+        cells = key if isinstance(key, tuple) else (key,)
+        if len(cells) != len(self.by):
+            raise KeyError(key)
+        [cells] = respelt([cells], [tuple(group["key"]) for group in self.groups.values()])
+        return cells if len(cells) > 1 else cells[0]
 
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
         return (key for key, group in self._by_key.items() if group["error"] is None)
@@ -231,10 +247,11 @@ class GroupFits(Fitted, Mapping[Any, Fit]):
                 yield f"{name} in {label}", parameter["value"]
 
     def _fits_for(self, table: Table) -> tuple[Sequence[FitFigures], Array]:
-        positions = {label: position for position, label in enumerate(self._fitted)}
-        keys, codes = group_keys(matched_by_name(table, self.by), self.by, np.arange(table.rows))
-        position_of_key = np.array([positions.get(label_of(key), -1) for key in keys], int)
-        return list(self._fitted.values()), position_of_key[codes]
+        fitted = list(self._fitted.values())
+        positions = {tuple(group["key"]): position for position, group in enumerate(fitted)}
+        found = grouping(matched_by_name(table, self.by), self.by, np.arange(table.rows))
+        keys = respelt(found.keys, [tuple(group["key"]) for group in self.groups.values()])
+        return fitted, np.array([positions.get(key, -1) for key in keys], int)[found.groups]
 
     def matched(self, table: Table) -> Iterator[tuple[str, Fit, Array]]:
         """Each fitted group's label and fit, and its rows in a table."""

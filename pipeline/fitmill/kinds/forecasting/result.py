@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from fitmill.errors import InputError
 from fitmill.kinds.result import Record, Result
 from fitmill.tables.table import Column, Table
@@ -36,6 +38,7 @@ class Forecast(Result):
     rows: int
     models: list[Component]
     backtest: BacktestSummary
+    time_units: dict[str, str] = Field(default={})
 
     @property
     def score(self) -> float | None:

@@ -5,7 +5,7 @@ import numpy as np
 from fitmill.errors import InputError
 from fitmill.formula.binding import find_column
 from fitmill.jobs.forecast import ForecastJob
-from fitmill.kinds.columns import rising_date
+from fitmill.kinds.columns import rising_date, time_units
 from fitmill.kinds.forecasting.result import BacktestSummary, Component, Forecast
 from fitmill.kinds.forecasting.spacing import Clock, read_clock
 from fitmill.kinds.result import Notice
@@ -115,6 +115,7 @@ class ForecastTask:
             rows=len(problem.series),
             models=_components(problem, outcome),
             backtest=backtest,
+            time_units=time_units(self.table, self.columns),
             warnings=[*self.clock_notices, *skill_notices, *self.selection.notices],
         )
 

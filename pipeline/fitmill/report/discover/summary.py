@@ -3,7 +3,7 @@
 from operator import itemgetter
 
 from fitmill.kinds.discovery.result import Model
-from fitmill.report.text import Grid, Summary, facts, figure, verdict, with_origins
+from fitmill.report.text import Grid, Summary, facts, figure, verdict, with_time_units
 
 _LONGEST_EQUATION = 12  # Lines.
 _SPLITS = {
@@ -41,7 +41,10 @@ def summarise(model: Model) -> Summary:
     ]
     outcome = f"Found a {model.models[model.chosen].form}"
     return Summary(
-        verdict(outcome, model), with_origins(equation, model.date_origins), tables, definitions
+        verdict(outcome, model),
+        with_time_units(equation, model.date_origins, model.time_units),
+        tables,
+        definitions,
     )
 
 

@@ -42,6 +42,8 @@ def _lone_input(fit: Fit | GroupFits, table: Table) -> str | None:
 
 
 def _label(fit: Fit | GroupFits, name: str) -> str:
+    if name in fit.time_units:
+        return f"{name}, in {fit.time_units[name]}"
     return f"{name}, in days since {fit.date_origins[name]}" if name in fit.date_origins else name
 
 

@@ -4,7 +4,7 @@ import math
 from itertools import combinations, islice
 
 from fitmill.kinds.fitting.result import Fit, GroupFits, Parameter
-from fitmill.report.text import Grid, Summary, facts, figure, verdict, with_origins
+from fitmill.report.text import Grid, Summary, facts, figure, verdict, with_time_units
 
 _NOTABLE_CORRELATION = 0.9
 _MOST_CORRELATIONS = 6
@@ -12,7 +12,7 @@ _MOST_GROUPS = 400
 
 
 def summarise(fit: Fit | GroupFits) -> Summary:
-    equation = with_origins(fit.formula, fit.date_origins)
+    equation = with_time_units(fit.formula, fit.date_origins, fit.time_units)
     if isinstance(fit, GroupFits):
         hidden = len(fit.groups) - _MOST_GROUPS
         footnote = f"… and {hidden:,} more; `fitmill runs export --what groups` writes them all."

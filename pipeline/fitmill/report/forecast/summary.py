@@ -1,7 +1,7 @@
 """A forecast at a glance."""
 
 from fitmill.kinds.forecasting.result import Forecast
-from fitmill.report.text import Grid, Summary, facts, figure, verdict
+from fitmill.report.text import Grid, Summary, facts, figure, verdict, with_time_units
 
 
 def summarise(forecast: Forecast) -> Summary:
@@ -35,4 +35,8 @@ def summarise(forecast: Forecast) -> Summary:
         facts(statistics),
         Grid([("weight", "model"), *models], "><"),
     ]
-    return Summary(verdict(f"Forecast {len(steps)} step(s)", forecast), "", tables)
+    return Summary(
+        verdict(f"Forecast {len(steps)} step(s)", forecast),
+        with_time_units("", {}, forecast.time_units),
+        tables,
+    )

@@ -1,0 +1,126 @@
+"""The cells under a header, whichever reader parsed them."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from fitmill.numerics.arrays import Array
+from fitmill.tables.cells import Place, as_written, distinct_of, from_cells
+from fitmill.tables.distinct import spelt
+from fitmill.tables.layout import Layout
+from fitmill.tables.numbers import to_number
+from fitmill.tables.records import VALUE, Record, sort_of
+from fitmill.tables.table import Column
+
+Kept = Array | slice
+
+
+class Body(Protocol):
+    """Has a row for every line, blank ones too. Masks have an entry for each row."""
+
+    layout: Layout
+
+    @property
+    def rows(self) -> int: ...
+
+    def records(self, rows: Array) -> list[Record]:
+        """Their `line` is not to be relied on; `place` says where a row is."""
+
+    def place(self, row: int) -> str: ...
+
+    def has_value(self, position: int) -> Array:
+        """Where a column holds a number, a date or a time."""
+
+    def matches(self, position: int, pattern: str) -> Array:
+        """Where a column's text has a pattern, which Python and Rust must read alike."""
+
+    def widths(self) -> Array:
+        """Each row's cells, up to the last that isn't empty."""
+
+    def numbers(self, position: int) -> Array:
+        """NaN where a cell isn't plainly a number."""
+
+    def column(self, position: int, kept: Kept, place: Place) -> Column: ...
+
+    def labels(self, position: int, kept: Kept, place: Place) -> Column: ...
+
+
+@dataclass
+class RecordBody:
+    """Records that Python has split into cells."""
+
+    layout: Layout
+    every: Sequence[Record]
+    line_text: Callable[[int], str]
+
+    def __post_init__(self) -> None:
+        self._columns: dict[int, list[Any]] = {}
+
+    @property
+    def rows(self) -> int:
+        return len(self.every)
+
+    def records(self, rows: Array) -> list[Record]:
+        return [self.every[row] for row in rows.tolist()]
+
+    def place(self, row: int) -> str:
+        return self.line_text(self.every[row].line)
+
+    def has_value(self, position: int) -> Array:
+        cells = self._cells(position)
+        return np.array([sort_of(spelt(cell)) == VALUE for cell in cells], bool)
+
+    def matches(self, position: int, pattern: str) -> Array:
+        cells = self._cells(position)
+        search = re.compile(pattern).search
+        found = {cell for cell in set(cells) if isinstance(cell, str) and search(cell)}
+        return np.array([cell in found for cell in cells] if found else np.zeros(len(cells)), bool)
+
+    def widths(self) -> Array:
+        return np.array([_width(record.cells) for record in self.every], int)
+
+    def numbers(self, position: int) -> Array:
+        mark = self.layout.conventions.decimal or "."
+        return np.array([to_number(spelt(cell), mark) for cell in self._cells(position)], float)
+
+    def column(self, position: int, kept: Kept, place: Place) -> Column:
+        name = self.layout.names[position]
+        return from_cells(name, self._kept(position, kept), self.layout.conventions, place)
+
+    def labels(self, position: int, kept: Kept, place: Place) -> Column:
+        name = self.layout.names[position]
+        return as_written(
+            distinct_of(name, self._kept(position, kept), self.layout.conventions, place)
+        )
+
+    def _kept(self, position: int, kept: Kept) -> list[Any]:
+        cells = self._cells(position)
+        return cells[kept] if isinstance(kept, slice) else [cells[row] for row in kept.tolist()]
+
+    def _cells(self, position: int) -> list[Any]:
+        if position not in self._columns:
+            rows = (record.cells for record in self.every)
+            if position == len(self.layout.names) - 1:
+                self._columns[position] = [_last_cell(cells, position) for cells in rows]
+            else:
+                self._columns[position] = [
+                    cells[position] if position < len(cells) else "" for cells in rows
+                ]
+        return self._columns[position]
+
+
+def _width(cells: Sequence[Any]) -> int:
+    width = len(cells)
+    while width and not spelt(cells[width - 1]):
+        width -= 1
+    return width
+
+
+def _last_cell(cells: Sequence[Any], position: int) -> Any:
+    """With the rest of any remark that had separators in it."""
+    if len(cells) <= position + 1 or _width(cells) <= position + 1:
+        return cells[position] if position < len(cells) else ""
+    return ", ".join(filter(None, map(spelt, cells[position:])))

@@ -1,0 +1,113 @@
+"""The cells under a header, as Polars parsed them: some columns as numbers, the rest as text."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fitmill.numerics.arrays import Array
+from fitmill.tables.body import Kept
+from fitmill.tables.cells import Place, as_written
+from fitmill.tables.layout import Layout
+from fitmill.tables.polars_text import distinct_texts, from_polars_text
+from fitmill.tables.records import VALUE, Record, sort_of
+from fitmill.tables.table import Column
+
+_SURELY_VALUE = (
+    r"^ *(-?[0-9]+([.,][0-9]+)?([eE][-+]?[0-9]+)?|[0-9]{4}-[0-9]{2}-[0-9]{2}[0-9T :.Z]*) *$"
+)
+
+
+@dataclass
+class PolarsBody:
+    layout: Layout
+    floats: dict[int, Array]
+    texts: dict[int, pl.Series]  # Beyond the header's columns, too.
+    as_text: pl.LazyFrame  # Reads the file again, for the spelling of a column of numbers.
+    line_text: Callable[[int], str]
+
+    @property
+    def rows(self) -> int:
+        return len(self.floats[0] if 0 in self.floats else self.texts.get(0, ()))
+
+    def records(self, rows: Array) -> list[Record]:
+        if not len(rows):
+            return []
+        columns = [
+            self.floats[place][rows].tolist()
+            if place in self.floats
+            else self.texts[place].gather(rows).to_list()
+            for place in range(len(self.floats) + len(self.texts))
+        ]
+        return [Record(cells, 0) for cells in zip(*columns, strict=True)]
+
+    def place(self, row: int) -> str:
+        wrapped = sum(
+            series[: row + 1].str.count_matches("\n").sum() for series in self.texts.values()
+        )
+        return self.line_text(self.layout.first_line + row + int(wrapped))
+
+    def has_value(self, position: int) -> Array:
+        if position in self.floats:
+            return np.asarray(~np.isnan(self.floats[position]))
+        texts = self.texts[position]
+        is_value = texts.cast(float, strict=False).is_not_nan().fill_null(False)
+        doubtful = texts.filter(~is_value).drop_nulls()
+        if len(doubtful) > len(texts) / 2:  # As for dates, or decimal commas.
+            is_value = texts.str.contains(_SURELY_VALUE).fill_null(False)
+            doubtful = texts.filter(~is_value).drop_nulls()
+        values = [text for text in doubtful.unique() if sort_of(text.strip()) == VALUE]
+        return (is_value | texts.is_in(values).fill_null(False) if values else is_value).to_numpy()
+
+    def matches(self, position: int, pattern: str) -> Array:
+        if position in self.floats:
+            return np.zeros(self.rows, bool)
+        return self.texts[position].str.contains(pattern).fill_null(False).to_numpy()
+
+    def widths(self) -> Array:
+        widths = np.zeros(self.rows, np.int32)
+        for place in reversed(range(len(self.floats) + len(self.texts))):
+            if place in self.floats:
+                is_filled = ~np.isnan(self.floats[place])
+            elif self.texts[place].null_count() < self.rows:
+                is_filled = self.matches(place, r"\S")
+            else:
+                continue
+            np.copyto(widths, place + 1, where=is_filled & (widths == 0))
+            if widths.all():
+                break
+        return widths
+
+    def numbers(self, position: int) -> Array:
+        if position in self.floats:
+            return self.floats[position]
+        texts = self.texts[position].str.strip_chars()
+        if self.layout.conventions.decimal == ",":
+            texts = texts.str.replace(",", ".", literal=True)
+        return texts.cast(float, strict=False).to_numpy()
+
+    def column(self, position: int, kept: Kept, place: Place) -> Column:
+        if position in self.floats:
+            return Column("number", self.floats[position][kept])
+        name = self.layout.names[position]
+        return from_polars_text(name, self._text(position)[kept], self.layout.conventions, place)
+
+    def labels(self, position: int, kept: Kept, place: Place) -> Column:
+        name = self.layout.names[position]
+        return as_written(
+            distinct_texts(name, self._text(position)[kept], self.layout.conventions, place)
+        )
+
+    def _text(self, position: int) -> pl.Series:
+        if position in self.floats:
+            return self.as_text.select(str(position)).collect().to_series()
+        if position < len(self.layout.names) - 1:
+            return self.texts[position]
+        # The last column takes the rest of any remark that had separators in it.
+        rest = [self.texts[place] for place in self.texts if place > position]
+        parts = [series.str.strip_chars() for series in rest if series.null_count() < self.rows]
+        if not parts or position in self.layout.numeric:
+            return self.texts[position]
+        joined = pl.concat_str([self.texts[position], *parts], separator=", ", ignore_nulls=True)
+        return pl.select(joined).to_series()

@@ -1,0 +1,148 @@
+"""From the lines under a header to a table: without comments, summaries, notes and other tables."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from fitmill.errors import InputError
+from fitmill.numerics.arrays import Array
+from fitmill.tables.body import Body, Kept
+from fitmill.tables.layout import Layout
+from fitmill.tables.records import VALUE, WORD, Record, count_in
+from fitmill.tables.summaries import summary_rows
+from fitmill.tables.table import Table
+
+_MARKED = r"^\s*(#|//)|:\s*$"  # A comment, or the name of a setting.
+_LONGEST_TITLE = 6  # Lines, between one table and the header of the next.
+
+
+class Trimmed(NamedTuple):
+    rows: Array
+    skipped: dict[str, int]  # Of the other rows, those that have values, by the reason.
+
+
+def trimmed(body: Body) -> Trimmed:
+    layout = body.layout
+    has_first = body.has_value(layout.numeric[0]) if layout.numeric else np.zeros(body.rows, bool)
+    odd = _odd_rows(body, has_first)
+    is_data = np.ones(body.rows, bool)
+    skipped: Counter[str] = Counter()
+    for row, record in odd.items():
+        reason = _reason_to_skip(record, layout)
+        is_data[row] = reason is None
+        if reason and _has_values(record, layout):
+            skipped[reason] += 1
+    end = _end_of_table(body, odd, has_first & is_data, is_data)
+    summaries = summary_rows(body, np.flatnonzero(is_data[:end]))
+    is_data[summaries] = False
+    skipped["summaries of other rows"] = len(summaries)
+    below = (row for row in range(end, body.rows) if is_data[row])
+    skipped["under the table"] = sum(
+        row not in odd or _has_values(odd[row], layout) for row in below
+    )
+    return Trimmed(np.flatnonzero(is_data[:end]), dict(+skipped))
+
+
+def _odd_rows(body: Body, has_first: Array) -> dict[int, Record]:
+    """The rows that may not be data. Few are, so only those are looked at one by one."""
+    is_valueless = ~has_first
+    for position in body.layout.numeric[1:]:
+        if not is_valueless.any():
+            break
+        is_valueless &= ~body.has_value(position)
+    follows_valueless = np.append(False, is_valueless[:-1]) & ~has_first
+    rows = np.flatnonzero(is_valueless | follows_valueless | body.matches(0, _MARKED))
+    return dict(zip(rows.tolist(), body.records(rows), strict=True))
+
+
+def _reason_to_skip(record: Record, layout: Layout) -> str | None:
+    """Empty for a line that isn't a row at all, and None for data."""
+    if not record.filled or _is_heading(record, layout):
+        return ""
+    if record.is_marked and (record.filled == 1 or not layout.has_marked_labels):
+        return "commented out"
+    is_setting = record.texts[0].endswith(":") and record.filled <= 2 and record.shape[0] == WORD
+    return "under the table" if is_setting and 0 in layout.numeric else None
+
+
+def _is_heading(record: Record, layout: Layout) -> bool:
+    filled = list(filter(None, record.texts))
+    return any(filled == list(filter(None, line)) for line in layout.heading)
+
+
+def _has_values(record: Record, layout: Layout) -> bool:
+    """Enough of them for it to have been a row of data."""
+    return count_in(record.shape, layout.numeric, VALUE) >= max(1, len(layout.numeric) / 2)
+
+
+def _end_of_table(body: Body, odd: dict[int, Record], has_first: Array, is_data: Array) -> int:
+    """The first row of the notes, or of another table, under this one."""
+    layout = body.layout
+    if not has_first.any():
+        return body.rows
+    first_data, last_data = np.flatnonzero(has_first)[[0, -1]]
+    for row, record in odd.items():
+        if row < first_data or not is_data[row] or WORD not in record.shape:
+            continue
+        follows_blank = row - 1 in odd and not odd[row - 1].filled
+        has_stray = count_in(record.shape, layout.numeric, WORD) > 0
+        is_prose = record.filled == 1 and (has_stray or follows_blank or " " in record.texts[0])
+        if not (is_prose or (follows_blank and has_stray)):
+            continue
+        if row > last_data:
+            if len(layout.names) > 1 or follows_blank:
+                return row
+        elif _starts_another_table(body, odd, row):
+            return row
+    return body.rows
+
+
+def _starts_another_table(body: Body, odd: dict[int, Record], start: int) -> bool:
+    layout = body.layout
+    for row in range(start, start + _LONGEST_TITLE):
+        if row not in odd:
+            break
+        if odd[row].filled > 1 and _is_heading(odd[row], layout):
+            if layout.is_chosen:
+                return True
+            raise InputError(
+                f"Another table with the same header starts on {body.place(row)}. Choose one by "
+                "its line, with --header."
+            )
+    lines = (odd[row] for row in range(start, start + _LONGEST_TITLE) if row in odd)
+    return any(record.shape.count(WORD) >= max(2, len(layout.numeric) / 2) for record in lines)
+
+
+def table_of(body: Body, data: Trimmed, source: str) -> Table:
+    layout = body.layout
+    _refuse_long_rows(body, data.rows)
+    count = len(data.rows)
+    is_whole = count == 0 or data.rows[-1] == count - 1
+    kept: Kept = slice(count) if is_whole else data.rows
+
+    def place(row: int) -> str:
+        return body.place(int(data.rows[row]))
+
+    return Table(
+        header=layout.names,
+        rows=count,
+        load=lambda position: body.column(position, kept, place),
+        source=source,
+        place=place,
+        spell=lambda position: body.labels(position, kept, place),
+        skipped=data.skipped,
+        header_line=layout.header_line,
+    )
+
+
+def _refuse_long_rows(body: Body, rows: Array) -> None:
+    """Unless they end in a remark with separators in it."""
+    width = len(body.layout.names)
+    widths = body.widths()
+    long = rows[widths[rows] > width] if widths.max(initial=0) > width else rows[:0]
+    for row, record in zip(long.tolist(), body.records(long), strict=True):
+        if width - 1 in body.layout.numeric or record.shape[width - 1 : width] != WORD:
+            raise InputError(
+                f"There are {widths[row]} cells on {body.place(row)}, but only {width} columns."
+            )
