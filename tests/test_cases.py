@@ -1,0 +1,33 @@
+"""One small input for each kind of misreading, through the command line."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+FOLDER = Path(__file__).parent / "cases"
+CASES = json.loads((FOLDER / "cases.json").read_text())
+
+
+def estimates(fit, names):
+    return {name: fit["parameters"][name]["value"] for name in names}
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_case(case, cli, monkeypatch):
+    monkeypatch.chdir(FOLDER)
+    outcome = cli(*case["args"], "--json")
+    expected = case["expected"]
+    if "refused_naming" in expected:
+        assert outcome.status == 2
+        assert expected["refused_naming"] in " ".join(outcome.err.split())
+        return
+    result = outcome.json["result"]
+    if "rows" in expected:
+        assert result["rows"] == expected["rows"]
+    if wanted := expected.get("parameters"):
+        assert estimates(result, wanted) == pytest.approx(wanted, rel=1e-4)
+    for label, wanted in expected.get("groups", {}).items():
+        assert estimates(result["groups"][label], wanted) == pytest.approx(wanted, rel=1e-4)
+    if limits := expected.get("first_value_between"):
+        assert limits[0] <= result["values"][0] <= limits[1]
