@@ -101,3 +101,17 @@ def cli(capsys):
 def registered_models(monkeypatch, tmp_path):
     monkeypatch.setenv("PYTHONPATH", register(tmp_path / "models"))
     monkeypatch.syspath_prepend(tmp_path / "models")
+
+
+@pytest.fixture(params=["plain", "bulk"])
+def saved(request, tmp_path, monkeypatch):
+    """Save content as a file, to be read as small files are, or as large ones."""
+    if request.param == "bulk":
+        monkeypatch.setattr("fitmill.tables.delimited.BULK_BYTES", 0)
+
+    def save(content):
+        path = tmp_path / "data"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save

@@ -5,14 +5,14 @@ import zipfile
 from datetime import datetime
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
 
 import fitmill
 from fitmill import InputError
-from fitmill.tables import delimited, sources
+from fitmill.tables import sources
+from tests.files import aligned, text, workbook
 
 FORMULA = 'yield = a*exp(-k*time) + b*(site == "Zürich") + c*load'
 rng = np.random.default_rng(0)
@@ -31,30 +31,8 @@ ROWS = [list(DATA), *map(list, zip(*DATA.values(), strict=True))]
 UNITS = ["s", "", "kN", "mg/L"]
 
 
-def text(rows=ROWS, delimiter=",", number=str, end="\n"):
-    return "".join(
-        delimiter.join(number(each) if isinstance(each, float) else each for each in row) + end
-        for row in rows
-    )
-
-
 def german(value):
     return f"{value:,}".translate(str.maketrans(".,", ",."))
-
-
-def aligned(rows, side=">"):
-    return "".join("".join(f"{each!s:{side}12}" for each in row) + "\n" for row in rows)
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(stream := io.BytesIO())
-    return stream.getvalue()
 
 
 def parquet():
@@ -63,21 +41,23 @@ def parquet():
 
 
 FORMS = {
-    "clean": text(),
-    "tabs": text(delimiter="\t"),
-    "bars": text(delimiter=" | "),
-    "spaces": text(delimiter=" "),
+    "clean": text(ROWS),
+    "tabs": text(ROWS, delimiter="\t"),
+    "bars": text(ROWS, delimiter=" | "),
+    "spaces": text(ROWS, delimiter=" "),
     "aligned": aligned([["Trial 7, morning"], [], *ROWS]),
     "aligned, with gaps": aligned(
         [[*row, "the note" if n == 0 else "ok" * (n % 3 == 0)] for n, row in enumerate(ROWS)], "<"
     ),
-    "as NumPy saves": "# " + text(delimiter=" "),
-    "semicolons and decimal commas": text(delimiter=";", number=german),
-    "tabs and decimal commas": text(delimiter="\t", number=german),
-    "quoted thousands": text(number='"{:,}"'.format),
-    "exponents and true minus signs": text(number=lambda value: f"{value:.6E}".replace("-", "−")),
+    "as NumPy saves": "# " + text(ROWS, delimiter=" "),
+    "semicolons and decimal commas": text(ROWS, delimiter=";", number=german),
+    "tabs and decimal commas": text(ROWS, delimiter="\t", number=german),
+    "quoted thousands": text(ROWS, number='"{:,}"'.format),
+    "exponents and true minus signs": text(
+        ROWS, number=lambda value: f"{value:.6E}".replace("-", "−")
+    ),
     "all quoted": text([[f'"{each}"' for each in row] for row in ROWS]),
-    "title": "Trial 7,,,\nOperator,Kim,,\nSamples,40,,\n,,,\n" + text(),
+    "title": "Trial 7,,,\nOperator,Kim,,\nSamples,40,,\n,,,\n" + text(ROWS),
     "comments": "# made by, a logger\n#v2\n" + text(ROWS[:9]) + "# paused\n" + text(ROWS[9:]),
     "units": text([ROWS[0], UNITS, *ROWS[1:]]),
     "title and bracketed units": "sep=;\nTrial\n"
@@ -85,40 +65,25 @@ FORMS = {
     "blank rows": "\n" + text(ROWS[:5]) + "\n,,,\n   \n" + text(ROWS[5:]) + ",,,\n\n",
     "units of pure numbers": text([ROWS[0], ["-", "", "-", "-"], *ROWS[1:]]),
     "totals": text([*ROWS, ["", "Total", 9e4, 12.0], ["Mean:", "", 2e3, 0.3]]),
-    "notes below": text() + "\nSource: bench 3\n",
+    "notes below": text(ROWS) + "\nSource: bench 3\n",
     "repeated header": text(ROWS[:20]) + text([ROWS[0], *ROWS[20:]]),
-    "empty last column": text(end=",\n"),
+    "empty last column": text(ROWS, end=",\n"),
     "empty last column but for the header": text(ROWS[:1]) + text(ROWS[1:], end=",\n"),
     "an index column": text([[str(n - 1) * (n > 0), *row] for n, row in enumerate(ROWS)]),
-    "padded": text(delimiter=" , ", end=" \n"),
-    "windows line ends": text(end="\r\n"),
-    "old Mac line ends": text(end="\r"),
-    "no last line end": text().rstrip(),
-    "BOM": text().encode("utf-8-sig"),
-    "UTF-16": text(delimiter="\t", end="\r\n").encode("utf-16"),
-    "UTF-16 with no BOM": text().encode("utf-16-le"),
-    "Windows encoding": text().encode("cp1252"),
+    "padded": text(ROWS, delimiter=" , ", end=" \n"),
+    "windows line ends": text(ROWS, end="\r\n"),
+    "old Mac line ends": text(ROWS, end="\r"),
+    "no last line end": text(ROWS).rstrip(),
+    "BOM": text(ROWS).encode("utf-8-sig"),
+    "UTF-16": text(ROWS, delimiter="\t", end="\r\n").encode("utf-16"),
+    "UTF-16 with no BOM": text(ROWS).encode("utf-16-le"),
+    "Windows encoding": text(ROWS).encode("cp1252"),
     "workbook": workbook(
         notes=[["About this file"]], data=[["Trial 7"], [], ROWS[0], UNITS, *ROWS[1:]]
     ),
     "workbook from column B": workbook(data=[[], *([None, *row] for row in ROWS)]),
     "Parquet": parquet(),
 }
-
-
-@pytest.fixture(params=["plain", "bulk"])
-def saved(request, tmp_path, monkeypatch):
-    """Save content as a file, to be read as small files are, or as large ones."""
-    if request.param == "bulk":
-        monkeypatch.setattr(delimited, "BULK_BYTES", 0)
-
-    def save(content):
-        (path := tmp_path / "data").write_bytes(
-            content if isinstance(content, bytes) else content.encode()
-        )
-        return path
-
-    return save
 
 
 def discover(data):

@@ -37,6 +37,17 @@ def test_migrations_give_the_models_schema(database):
         assert compare_metadata(context, schema.metadata) == []
 
 
+def test_the_first_schema_is_migrated_with_its_data(client, database, database_url, cli):
+    run = client.run(decay(), JOB)
+    with database.writing() as connection:
+        connection.execute(sa.text("ALTER TABLE datasets DROP COLUMN skipped"))
+        connection.execute(sa.text("UPDATE fitmill_revision SET version_num = '0001'"))
+    if not database.is_sqlite:
+        assert "fitmill migrate" in " ".join(cli("runs", "list").err.split())
+    assert cli("migrate").status == 0
+    assert client.rerun(run).result == run.result
+
+
 def test_a_database_from_the_future_is_refused(database, database_url):
     with database.writing() as connection:
         connection.execute(sa.text("UPDATE fitmill_revision SET version_num = '9999'"))

@@ -55,14 +55,15 @@ def find_blocks(sample: Sequence[Record]) -> list[Block]:
     """The blocks that may be the table, the likeliest first.
 
     The largest run of like rows shows which columns hold values. The table is then the first solid
-    block of that pattern, so that a stray line among its rows doesn't cut off those above it.
+    block of that pattern and width, so that a stray line doesn't cut off the rows above it.
     """
     rows = [(record, record.shape) for record in sample if not record.is_comment]
     rows = [(record, shape) for record, shape in rows if shape.strip(BLANK + GAP)]
     blocks = []
     for numeric, seed in _patterns([shape for _, shape in rows]).items():
         found = list(_blocks_of(rows, list(numeric), seed))
-        blocks += sorted(found, key=lambda block: not block.is_solid)
+        width = len(rows[seed][0].cells)
+        blocks += sorted(found, key=lambda block: (not block.is_solid, block.width != width))
     return blocks
 
 

@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -52,12 +52,17 @@ class Finding:
         needed = max(self.block.filled) + 1 if self.block else self.width
         return len(names) >= needed and not any(names[self.width :])
 
+    @property
+    def is_settings(self) -> bool:
+        """Whether it is only keys and their values, under no header."""
+        return bool(self.block and self.block.numeric == [1] and not self.header)
+
     def is_sure(self, mentions: str) -> bool:
         """Whether a longer sample could hardly show a better table."""
         if not (self.block and self.header) or (mentions and not self.mentioned):
             return False
-        is_settings = self.block.numeric == [1] and not self.mentioned
-        return len(self.block.records) > len(self.sample) / 3 and not is_settings
+        may_be_settings = self.block.numeric == [1] and not self.mentioned
+        return len(self.block.records) > len(self.sample) / 3 and not may_be_settings
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,9 @@ def find_table(sample: Sequence[Record], options: ReadOptions, mentions: str) ->
         for block in find_blocks(sample)
     ]
     if findings:
-        return max(findings, key=lambda finding: finding.mentioned)
+        best = max(findings, key=lambda finding: (finding.mentioned, not finding.is_settings))
+        is_prose = best.header and len(list(filter(None, best.header.names))) > best.width
+        return replace(best, header=None) if is_prose and options.columns else best
     width = Finding(sample, None, None).width
     full = (row for row in sample if len(row.cells) == width and row.filled and not row.is_comment)
     first = next(full, None)

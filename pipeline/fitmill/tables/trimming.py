@@ -63,7 +63,7 @@ def _reason_to_skip(record: Record, layout: Layout) -> str | None:
     if record.is_marked and (record.filled == 1 or not layout.has_marked_labels):
         return "commented out"
     is_setting = record.texts[0].endswith(":") and record.filled <= 2 and record.shape[0] == WORD
-    return "under the table" if is_setting and 0 in layout.numeric else None
+    return "settings" if is_setting and 0 in layout.numeric else None
 
 
 def _is_heading(record: Record, layout: Layout) -> bool:
