@@ -93,3 +93,9 @@ def test_labels_and_skipped_rows_reach_a_worker_and_a_rerun(start_workers, clien
     assert slopes(run.result) == dict(zip(labels, [1, 2, 3], strict=True))
     assert client.data(run).to_dict()["batch"][::5] == labels
     assert client.rerun(run).result.warnings == run.result.warnings
+
+
+@pytest.mark.parametrize("typed", ["Z\u00fcrich", "Zu\u0308rich"])
+def test_an_accent_may_be_saved_apart_from_its_letter(typed, saved):
+    path = saved(text(rows_of(["Z\u00fcrich", "Zu\u0308rich", "Oslo"])))
+    assert fitmill.fit(path, LINE, where=f'batch == "{typed}"').rows == 10

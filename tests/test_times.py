@@ -106,3 +106,9 @@ def test_an_unnamed_index_of_dates_is_a_column(saved):
     frame = pd.DataFrame({"y": [1.0, 2, 4]}, index=pd.date_range(datetime(2026, 1, 30), periods=3))
     for data in (frame, saved(frame.to_csv())):
         assert fitmill.read(data)["index"].cells() == ["2026-01-30", "2026-01-31", "2026-02-01"]
+
+
+def test_serial_dates_stay_numbers_and_the_result_says_so():
+    fit = fitmill.fit({"date": [45688, 45689, 45691], "y": [1, 2, 4.1]}, "y = a + b*date")
+    assert "serial_dates" in [notice.code for notice in fit.warnings]
+    assert fit.date_origins == {}

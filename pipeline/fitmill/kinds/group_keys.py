@@ -12,6 +12,7 @@ import numpy as np
 
 from fitmill.numerics.arrays import Array
 from fitmill.tables.dates import to_date
+from fitmill.tables.distinct import spelt
 from fitmill.tables.numbers import to_number
 from fitmill.tables.table import Table
 
@@ -103,11 +104,11 @@ def _respelt_cells(cells: Sequence[Cell], known: Sequence[Cell]) -> list[Cell]:
     distinct = set(known)
     if distinct.issuperset(cells):
         return list(cells)
-    by_text = {str(cell): cell for cell in distinct}
+    by_text = {spelt(cell): cell for cell in distinct}
     theirs = _unique_by_value(distinct)
     ours = _unique_by_value(set(cells))
     spellings = {ours[value]: theirs[value] for value in ours.keys() & theirs.keys()}
-    return [by_text.get(str(cell), spellings.get(cell, cell)) for cell in cells]
+    return [by_text.get(spelt(cell), spellings.get(cell, cell)) for cell in cells]
 
 
 def _unique_by_value(cells: Collection[Cell]) -> dict[float, Cell]:

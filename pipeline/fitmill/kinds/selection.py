@@ -13,6 +13,7 @@ from fitmill.kinds.columns import date_origins, leaf_values, with_dates_as_days
 from fitmill.kinds.result import Notice
 from fitmill.numerics.arrays import Array
 from fitmill.tables.codes import refuse_missing_code
+from fitmill.tables.compact_dates import may_be_serial_dates
 from fitmill.tables.table import Column, Table
 
 
@@ -134,4 +135,11 @@ class Selection:
                 "If any is data, write it as the other rows are."
             )
             notices.append(Notice(code="rows_skipped", message=message))
+        for name in filter(self.table.is_readable, self.columns):
+            if may_be_serial_dates(name, self.table[name]):
+                message = (
+                    f"'{name}' may hold a spreadsheet's dates as serial numbers. They were used as "
+                    "they are. To count days from the earliest, save the column as dates."
+                )
+                notices.append(Notice(code="serial_dates", message=message))
         return notices

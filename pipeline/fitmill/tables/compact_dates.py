@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from fitmill.numerics.arrays import Array
+from fitmill.tables.table import Column
 
 _YEARS = (1900, 2100)
 _TIMELY_NAME = re.compile(
@@ -13,6 +14,15 @@ _TIMELY_NAME = re.compile(
     re.IGNORECASE,
 )
 _ENOUGH_DATES = 8  # By chance, so many distinct numbers wouldn't all be dates.
+_SERIAL_DAYS = (18264, 73051)  # From 1950 to 2100, as a spreadsheet counts.
+
+
+def may_be_serial_dates(name: str, column: Column) -> bool:
+    """They can't be converted, since such numbers may as well be Julian dates."""
+    if column.kind != "number" or not _TIMELY_NAME.search(name):
+        return False
+    is_outside = (column.values < _SERIAL_DAYS[0]) | (column.values > _SERIAL_DAYS[1])
+    return not is_outside.any()
 
 
 def dates_in_numbers(name: str, values: Array) -> Array | None:

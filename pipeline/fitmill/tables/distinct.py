@@ -1,6 +1,7 @@
 """A column's distinct cells, on which each way of reading it is tried."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -34,7 +35,7 @@ class Conventions:
 def spelt(cell: Any) -> str:
     """A cell as text, without its padding. None, NaN and their like are empty."""
     if isinstance(cell, str):
-        return cell.strip()
+        return unicodedata.normalize("NFC", cell.strip())  # A Mac may save ü as two letters.
     if isinstance(cell, float):
         return "" if math.isnan(cell) else number_text(cell)
     text = "" if cell is None else str(cell).strip()

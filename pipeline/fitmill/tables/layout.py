@@ -1,6 +1,5 @@
 """Where a sheet's table is. The block of data is found first, and then the header that fits it."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -163,7 +162,7 @@ def _heading_and_body(finding: Finding) -> tuple[list[Record], list[Record]]:
 
 
 def _names(written: list[str], block: Block | None, source: str, options: ReadOptions) -> list[str]:
-    names = [unicodedata.normalize("NFC", name) for name in written]
+    names = list(written)
     if not block:
         return names
     if len(names) == block.width - 1 == max(block.filled):

@@ -1,6 +1,7 @@
 """A table whose columns are converted on first use, so that one nobody uses can't fail a job."""
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -128,6 +129,8 @@ class Table:
     def equals(self, name: str, label: str) -> Array:
         """1 where the cell is the label, 0 where it is something else, and NaN where missing."""
         labels = self.labels(name)
+        if label not in labels.labels:
+            label = unicodedata.normalize("NFC", label)
         if label in labels.labels:
             is_equal = labels.values == labels.labels.index(label)
         else:  # It may be a number or a date in another spelling.
