@@ -34,6 +34,19 @@ def write_workbook(path):
     book.save(path)
 
 
+def write_with_notes(path):
+    rows = frame(1_000_000).write_csv()
+    path.write_text(f"Logger,7\nRate,1000\n\n{rows}\nStopped by the operator\n")
+
+
+TARGETS = {"clean CSV, 1 GB": 1.5} | dict.fromkeys(
+    [
+        "semicolons and decimal commas, 95 MB",
+        "notes above and below, 95 MB",
+        "aligned with spaces, 24 MB",
+    ],
+    2,
+)
 FORMATS = {
     "clean CSV, 1 GB": (lambda path: frame(10_700_000).write_csv(path), pl.read_csv),
     "clean CSV, 1 MB": (lambda path: frame(10_000).write_csv(path), pl.read_csv),
@@ -44,6 +57,10 @@ FORMATS = {
     "semicolons and decimal commas, 95 MB": (
         lambda path: frame(1_000_000).write_csv(path, separator=";", decimal_comma=True),
         lambda path: pl.read_csv(path, separator=";", decimal_comma=True),
+    ),
+    "notes above and below, 95 MB": (
+        write_with_notes,
+        lambda path: pl.read_csv(path, skip_lines=3, comment_prefix="Stopped"),
     ),
     "aligned with spaces, 24 MB": (
         lambda path: np.savetxt(
@@ -69,8 +86,8 @@ def reading(name, path, ours):
 
 
 def run():
-    for index, (name, (write, _)) in enumerate(FORMATS.items()):
+    for name, (write, _) in FORMATS.items():
         with tempfile.TemporaryDirectory() as folder:
             write(path := Path(folder) / "table")
             ours, peer = (in_fresh_process(reading, name, path, each) for each in (True, False))
-        report(name, ours / peer, "x", at_most=None if index else 1.5, note=f"{ours:.3f} s")
+        report(name, ours / peer, "x", at_most=TARGETS.get(name), note=f"{ours:.3f} s")

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
 from typing import Any, Protocol
 
 import numpy as np
@@ -35,10 +37,13 @@ class Body(Protocol):
         """Where a column holds a number, a date or a time."""
 
     def matches(self, position: int, pattern: str) -> Array:
-        """Where a column's text has a pattern, which Python and Rust must read alike."""
+        """Where a column's words have a pattern, which Python and Rust must read alike."""
 
     def widths(self) -> Array:
         """Each row's cells, up to the last that isn't empty."""
+
+    def long_rows(self) -> Array:
+        """Where a row has something beyond the header's columns."""
 
     def numbers(self, position: int) -> Array:
         """NaN where a cell isn't plainly a number."""
@@ -56,9 +61,6 @@ class RecordBody:
     every: Sequence[Record]
     line_text: Callable[[int], str]
 
-    def __post_init__(self) -> None:
-        self._columns: dict[int, list[Any]] = {}
-
     @property
     def rows(self) -> int:
         return len(self.every)
@@ -70,11 +72,13 @@ class RecordBody:
         return self.line_text(self.every[row].line)
 
     def has_value(self, position: int) -> Array:
-        cells = self._cells(position)
-        return np.array([sort_of(spelt(cell)) == VALUE for cell in cells], bool)
+        cells = self._columns[position]
+        return np.array(
+            [type(cell) is float or sort_of(spelt(cell)) == VALUE for cell in cells], bool
+        )
 
     def matches(self, position: int, pattern: str) -> Array:
-        cells = self._cells(position)
+        cells = self._columns[position]
         search = re.compile(pattern).search
         found = {cell for cell in set(cells) if isinstance(cell, str) and search(cell)}
         return np.array([cell in found for cell in cells] if found else np.zeros(len(cells)), bool)
@@ -82,9 +86,14 @@ class RecordBody:
     def widths(self) -> Array:
         return np.array([_width(record.cells) for record in self.every], int)
 
+    def long_rows(self) -> Array:
+        width = len(self.layout.names)
+        rows = (record.cells for record in self.every)
+        return np.array([len(cells) > width and _width(cells) > width for cells in rows], bool)
+
     def numbers(self, position: int) -> Array:
         mark = self.layout.conventions.decimal or "."
-        return np.array([to_number(spelt(cell), mark) for cell in self._cells(position)], float)
+        return np.array([to_number(spelt(cell), mark) for cell in self._columns[position]], float)
 
     def column(self, position: int, kept: Kept, place: Place) -> Column:
         name = self.layout.names[position]
@@ -97,19 +106,15 @@ class RecordBody:
         )
 
     def _kept(self, position: int, kept: Kept) -> list[Any]:
-        cells = self._cells(position)
+        cells = self._columns[position]
         return cells[kept] if isinstance(kept, slice) else [cells[row] for row in kept.tolist()]
 
-    def _cells(self, position: int) -> list[Any]:
-        if position not in self._columns:
-            rows = (record.cells for record in self.every)
-            if position == len(self.layout.names) - 1:
-                self._columns[position] = [_last_cell(cells, position) for cells in rows]
-            else:
-                self._columns[position] = [
-                    cells[position] if position < len(cells) else "" for cells in rows
-                ]
-        return self._columns[position]
+    @cached_property
+    def _columns(self) -> list[list[Any]]:
+        width = len(self.layout.names)
+        rows = [record.cells for record in self.every]
+        rows = [cells if len(cells) == width else _fitted(cells, width) for cells in rows]
+        return [list(map(itemgetter(position), rows)) for position in range(width)]
 
 
 def _width(cells: Sequence[Any]) -> int:
@@ -119,8 +124,8 @@ def _width(cells: Sequence[Any]) -> int:
     return width
 
 
-def _last_cell(cells: Sequence[Any], position: int) -> Any:
-    """With the rest of any remark that had separators in it."""
-    if len(cells) <= position + 1 or _width(cells) <= position + 1:
-        return cells[position] if position < len(cells) else ""
-    return ", ".join(filter(None, map(spelt, cells[position:])))
+def _fitted(cells: Sequence[Any], width: int) -> list[Any]:
+    """The last cell takes the rest of any remark that had separators in it."""
+    if _width(cells) <= width:
+        return [*cells, *[""] * width][:width]
+    return [*cells[: width - 1], ", ".join(filter(None, map(spelt, cells[width - 1 :])))]

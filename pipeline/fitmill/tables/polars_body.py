@@ -27,6 +27,9 @@ class PolarsBody:
     as_text: pl.LazyFrame  # Reads the file again, for the spelling of a column of numbers.
     line_text: Callable[[int], str]
 
+    def __post_init__(self) -> None:
+        self._casts: dict[int, pl.Series] = {}
+
     @property
     def rows(self) -> int:
         return len(self.floats[0] if 0 in self.floats else self.texts.get(0, ()))
@@ -52,7 +55,7 @@ class PolarsBody:
         if position in self.floats:
             return np.asarray(~np.isnan(self.floats[position]))
         texts = self.texts[position]
-        is_value = texts.cast(float, strict=False).is_not_nan().fill_null(False)
+        is_value = self._plain_numbers(position).is_not_nan().fill_null(False)
         doubtful = texts.filter(~is_value).drop_nulls()
         if len(doubtful) > len(texts) / 2:  # As for dates, or decimal commas.
             is_value = texts.str.contains(_SURELY_VALUE).fill_null(False)
@@ -61,23 +64,26 @@ class PolarsBody:
         return (is_value | texts.is_in(values).fill_null(False) if values else is_value).to_numpy()
 
     def matches(self, position: int, pattern: str) -> Array:
-        if position in self.floats:
-            return np.zeros(self.rows, bool)
-        return self.texts[position].str.contains(pattern).fill_null(False).to_numpy()
+        found = np.zeros(self.rows, bool)
+        if position in self.texts:
+            is_word = self._plain_numbers(position).is_null()
+            words = self.texts[position].filter(is_word)
+            found[is_word.to_numpy()] = words.str.contains(pattern).fill_null(False).to_numpy()
+        return found
 
     def widths(self) -> Array:
         widths = np.zeros(self.rows, np.int32)
         for place in reversed(range(len(self.floats) + len(self.texts))):
-            if place in self.floats:
-                is_filled = ~np.isnan(self.floats[place])
-            elif self.texts[place].null_count() < self.rows:
-                is_filled = self.matches(place, r"\S")
-            else:
-                continue
-            np.copyto(widths, place + 1, where=is_filled & (widths == 0))
+            np.copyto(widths, place + 1, where=self._is_filled(place) & (widths == 0))
             if widths.all():
                 break
         return widths
+
+    def long_rows(self) -> Array:
+        is_long = np.zeros(self.rows, bool)
+        for place in range(len(self.layout.names), len(self.floats) + len(self.texts)):
+            is_long |= self._is_filled(place)
+        return is_long
 
     def numbers(self, position: int) -> Array:
         if position in self.floats:
@@ -98,6 +104,18 @@ class PolarsBody:
         return as_written(
             distinct_texts(name, self._text(position)[kept], self.layout.conventions, place)
         )
+
+    def _plain_numbers(self, position: int) -> pl.Series:
+        if position not in self._casts:
+            self._casts[position] = self.texts[position].cast(float, strict=False)
+        return self._casts[position]
+
+    def _is_filled(self, position: int) -> Array:
+        if position in self.floats:
+            return np.asarray(~np.isnan(self.floats[position]))
+        if self.texts[position].null_count() == self.rows:
+            return np.zeros(self.rows, bool)
+        return self.texts[position].str.contains(r"\S").fill_null(False).to_numpy()
 
     def _text(self, position: int) -> pl.Series:
         if position in self.floats:

@@ -34,14 +34,15 @@ def trimmed(body: Body) -> Trimmed:
         if reason and _has_values(record, layout):
             skipped[reason] += 1
     end = _end_of_table(body, odd, has_first & is_data, is_data)
-    summaries = summary_rows(body, np.flatnonzero(is_data[:end]))
-    is_data[summaries] = False
+    rows = np.flatnonzero(is_data[:end])
+    if summaries := summary_rows(body, rows):
+        rows = np.setdiff1d(rows, summaries, assume_unique=True)
     skipped["summaries of other rows"] = len(summaries)
     below = (row for row in range(end, body.rows) if is_data[row])
     skipped["under the table"] = sum(
         row not in odd or _has_values(odd[row], layout) for row in below
     )
-    return Trimmed(np.flatnonzero(is_data[:end]), dict(+skipped))
+    return Trimmed(rows, dict(+skipped))
 
 
 def _odd_rows(body: Body, has_first: Array) -> dict[int, Record]:
@@ -81,7 +82,8 @@ def _end_of_table(body: Body, odd: dict[int, Record], has_first: Array, is_data:
     layout = body.layout
     if not has_first.any():
         return body.rows
-    first_data, last_data = np.flatnonzero(has_first)[[0, -1]]
+    first_data = has_first.argmax()
+    last_data = body.rows - 1 - has_first[::-1].argmax()
     for row, record in odd.items():
         if row < first_data or not is_data[row] or WORD not in record.shape:
             continue
@@ -139,10 +141,11 @@ def table_of(body: Body, data: Trimmed, source: str) -> Table:
 def _refuse_long_rows(body: Body, rows: Array) -> None:
     """Unless they end in a remark with separators in it."""
     width = len(body.layout.names)
-    widths = body.widths()
-    long = rows[widths[rows] > width] if widths.max(initial=0) > width else rows[:0]
+    is_long = body.long_rows()
+    long = rows[is_long[rows]] if is_long.any() else rows[:0]
     for row, record in zip(long.tolist(), body.records(long), strict=True):
         if width - 1 in body.layout.numeric or record.shape[width - 1 : width] != WORD:
+            cells = body.widths()[row]
             raise InputError(
-                f"There are {widths[row]} cells on {body.place(row)}, but only {width} columns."
+                f"There are {cells} cells on {body.place(row)}, but only {width} columns."
             )
