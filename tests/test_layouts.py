@@ -65,6 +65,16 @@ LAYOUTS = {
     "a ruled header": aligned([NAMES, ["------", "------"], *ROWS]),
     "comments in percent signs": "% Model: beam.mph\n% Nodes: 12\n% time signal\n"
     + text(ROWS, " "),
+    "marked settings over a marked header": "#MASS /mg:;10,2\n\n##n;time;signal\n"
+    + text(numbered(ROWS), ";").replace(".", ","),
+    "settings beside the units": text([[*NAMES, "Start"], ["Sequence", "Level", -0.006], *ROWS]),
+    "prose right below": aligned([NAMES, *ROWS]) + "Loop time of 0.5 on 4 procs\n",
+    "aligned dates with times": "stamp                     time      signal\n"
+    + aligned([["2026-01-01 10:00:00", *row] for row in ROWS]),
+    "a rule below": CLEAN + "*****\n",
+    "a few words below": aligned([["id", *NAMES], *numbered(ROWS)]) + "End of data\n",
+    "a setting under the labels": text([["id", *NAMES], *(["a", *row] for row in ROWS)])
+    + "\nTotal time,12\n",
     "an end mark": ">>>>>Begin<<<<<\n" + text([NAMES, *ROWS], "\t") + ">>>>>End<<<<<\n",
     "settings below": CLEAN + "\nWavelength,600\nOperator,Kim\n",
     "another table below": CLEAN + "\nPeaks\nnumber,height\n1,4.5\n2,7.5\n",
@@ -114,6 +124,12 @@ def test_a_misjudged_header_is_named_and_can_be_chosen(saved):
     assert fitmill.read(path, columns="x,y").to_dict() == {"x": TIMES, "y": SIGNALS}
 
 
+def test_years_as_names_beat_a_setting_above(saved):
+    rows = [["Country", "1960", "1961"], ["Chad", 3.1, 3.2], ["Peru", 9.9, 9.5]]
+    path = saved("Updated,2023-12-18\n\n" + text([[row[0], "code", *row[1:]] for row in rows]))
+    assert fitmill.read(path)["1961"].cells() == [3.2, 9.5]
+
+
 def test_two_tables_alike_must_be_told_apart(saved):
     path = saved("Plate 1\n" + text([NAMES, *ROWS[:6]]) + "\nPlate 2\n" + text([NAMES, *ROWS[6:]]))
     with pytest.raises(InputError, match=r"line 11.*--header"):
@@ -152,6 +168,27 @@ def test_summaries_are_skipped_and_counted(summary, saved):
     count = len(list(filter(None, SUMMARIES[summary])))
     assert (fit.rows, notice.code) == (12, "rows_skipped")
     assert notice.message.startswith(f"{count} row(s)")
+
+
+def test_summaries_among_decimal_commas(saved):
+    content = text([*SAMPLES, *SUMMARIES["another language"]], ";").replace(".", ",")
+    assert fitmill.read(saved(content))["signal"].cells() == SIGNALS
+
+
+def test_a_last_row_of_words_for_readings_is_refused(saved):
+    with pytest.raises(InputError, match=r"'OVER'.*line 14"):
+        fitmill.fit(saved(text([*SAMPLES, ["s13", "OVER", "OVER"]])), LINE)
+
+
+@pytest.mark.parametrize("word", ["NA", "nan"])
+def test_a_missing_last_cell_among_spaces(word, saved):
+    path = saved(text([NAMES, *ROWS, [7.0, word]], " "))
+    assert fitmill.read(path)["signal"].cells() == [*SIGNALS, None]
+
+
+def test_settings_that_look_like_rows_stay_above_the_table(saved):
+    path = saved("XUNITS\tSECONDS\nFIRSTX\t0.5\nNPOINTS\t12\nXYDATA\n" + text(ROWS, "\t"))
+    assert fitmill.read(path, columns=NAMES).to_dict() == DATA
 
 
 def test_subtotals_are_skipped(saved):

@@ -188,6 +188,7 @@ def test_cells(content, options, expected, saved):
         ("x,y\n03/04/2026,1\n05/04/2026,2\n", "'03/04/2026' in column 'x', line 2 .*--dates"),
         ("x,y\n2026-01-01,1\n2026-02-30,2\n2026-03-01,3\n", "line 3 .* is not a date"),
         ("x,y\n1,2\n3,4\n1,5,6\n7,8\n", "3 cells on line 4"),
+        ("x,y\n1,2\n\n3,4\n1,5,6\n7,8\n", "3 cells on line 5"),
         ('x,y,note\n1,2,a\n3,4,"b\n5,6,c\n', "line 3 .* never closed"),
         ("x y z\n1 2 3\n40 50\n7 8 9\n1 2 3\n", "line 3"),
         ("1,2\n3,4\n", "no header"),

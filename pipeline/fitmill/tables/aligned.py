@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from fitmill.tables.dates import is_date
 from fitmill.tables.numbers import is_number
 from fitmill.tables.records import Record
 
@@ -17,6 +18,9 @@ def column_starts(header: str, rows: Sequence[str]) -> list[int]:
     outline = "".join(np.where(is_used[1:].any(axis=0), "x", np.where(is_used[0], "h", " ")))
     starts = [0]
     for before, word in pairwise(re.finditer(r"\S+", outline)):
+        has_two_names = all(header[part.start() : part.end()].strip() for part in (before, word))
+        if not has_two_names and rows and is_date(rows[0][before.start() : word.end()].strip()):
+            continue  # A date and its time.
         if word.start() - before.end() > 1 or ("x" in before[0] and "x" in word[0]):
             starts.append(word.start())
     return [*starts, len(outline)]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby, zip_longest
+from itertools import dropwhile, groupby, zip_longest
 
 from fitmill.tables.records import BLANK, GAP, VALUE, WORD, Record, count_in
 
@@ -107,9 +107,13 @@ def _blocks_of(rows: list[tuple[Record, str]], numeric: list[int], seed: int) ->
         shape = rows[index][1]
         return count_in(shape, numeric, VALUE) >= max(1, count_in(shape, numeric, WORD))
 
+    def is_setting(index: int) -> bool:
+        record, shape = rows[index]
+        return count_in(shape, numeric, WORD) > 0 and len(record.cells) < max(numeric) + 1
+
     for is_block, run in groupby(range(len(rows)), fits):
-        indices = list(run)
         if is_block:
+            indices = list(dropwhile(is_setting, run))
             records = [rows[index][0] for index in indices]
             shapes = [rows[index][1] for index in indices]
             pure = sum(not count_in(shape, numeric, WORD) for shape in shapes)

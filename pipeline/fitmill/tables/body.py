@@ -10,10 +10,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from fitmill.numerics.arrays import Array
-from fitmill.tables.cells import Place, as_written, distinct_of, from_cells
+from fitmill.tables.cells import Place, as_number, as_written, distinct_of, from_cells
 from fitmill.tables.distinct import spelt
 from fitmill.tables.layout import Layout
-from fitmill.tables.numbers import to_number
 from fitmill.tables.records import VALUE, Record, sort_of
 from fitmill.tables.table import Column
 
@@ -39,8 +38,8 @@ class Body(Protocol):
     def matches(self, position: int, pattern: str) -> Array:
         """Where a column's words have a pattern, which Python and Rust must read alike."""
 
-    def widths(self) -> Array:
-        """Each row's cells, up to the last that isn't empty."""
+    def widths(self, rows: Array) -> Array:
+        """These rows' cells, up to the last that isn't empty."""
 
     def long_rows(self) -> Array:
         """Where a row has something beyond the header's columns."""
@@ -83,8 +82,8 @@ class RecordBody:
         found = {cell for cell in set(cells) if isinstance(cell, str) and search(cell)}
         return np.array([cell in found for cell in cells] if found else np.zeros(len(cells)), bool)
 
-    def widths(self) -> Array:
-        return np.array([_width(record.cells) for record in self.every], int)
+    def widths(self, rows: Array) -> Array:
+        return np.array([_width(record.cells) for record in self.records(rows)], int)
 
     def long_rows(self) -> Array:
         width = len(self.layout.names)
@@ -93,7 +92,7 @@ class RecordBody:
 
     def numbers(self, position: int) -> Array:
         mark = self.layout.conventions.decimal or "."
-        return np.array([to_number(spelt(cell), mark) for cell in self._columns[position]], float)
+        return np.array([as_number(cell, mark) for cell in self._columns[position]], float)
 
     def column(self, position: int, kept: Kept, place: Place) -> Column:
         name = self.layout.names[position]

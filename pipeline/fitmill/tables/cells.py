@@ -40,7 +40,7 @@ def from_cells(name: str, cells: Sequence[Any], conventions: Conventions, place:
 
 def from_distinct(cells: Distinct) -> Column:
     marks = MARKS[::-1] if cells.conventions.decimal == "," else MARKS
-    numbers = fullest([cells.reading(partial(_as_number, mark=mark)) for mark in marks])
+    numbers = fullest([cells.reading(partial(as_number, mark=mark)) for mark in marks])
     if numbers and cells.is_whole(numbers[0]):
         _refuse_open_decimal(cells, numbers)
         return Column("number", numbers[0][cells.positions])
@@ -66,9 +66,9 @@ def as_written(cells: Distinct) -> Column:
     return Column.of_texts(texts, cells.positions)
 
 
-def _as_number(cell: Any, mark: str) -> float | None:
+def as_number(cell: Any, mark: str) -> float | None:
     if isinstance(cell, str):
-        return to_number(cell, mark)
+        return to_number(cell.strip(), mark)
     return float(cell) if isinstance(cell, Real | Decimal | np.bool_) else None
 
 

@@ -64,7 +64,8 @@ def _best_separator(findings: dict[str, Finding], options: ReadOptions) -> str:
     def merit(mark: str) -> tuple[int, ...]:
         found = findings[mark]
         is_exact = found.is_exact or (not found.header and found.width == len(options.columns))
-        return found.mentioned, is_exact, digits[mark], found.width > 1
+        has_tabs = mark == "\t" and found.width > 1  # Split at spaces, empty cells would be lost.
+        return found.mentioned, is_exact, has_tabs, digits[mark], found.width > 1
 
     return max(
         (mark for mark in findings if digits[mark] >= _SERIOUS * max(digits.values())), key=merit
@@ -93,7 +94,7 @@ def _read_spaced(file: TextFile, finding: Finding, options: ReadOptions, mention
     layout = layout_of(finding, file.source, options, mentions)
     body = _body(file, SPACES, finding, layout)
     data = trimmed(body)
-    uneven = data.rows[body.widths()[data.rows] != len(layout.names)]
+    uneven = data.rows[body.widths(data.rows) != len(layout.names)]
     if not len(uneven):
         return table_of(body, data, file.source)
     if finding.is_exact and (table := _by_position(file, finding, options, mentions)):

@@ -56,22 +56,28 @@ def find_header(sample: Sequence[Record], block: Block, mentions: str) -> Header
         and lower.record.line - upper.record.line <= 2
     }
 
-    def merit(header: Header) -> tuple[int, ...]:
-        is_full = _named(header, block) >= _FULL * len(block.filled)
-        line = header.record.line
-        return header.mentioned, is_full, line not in units, not header.record.is_comment, line
-
-    best = max(above, key=merit, default=None)
     within = _within(block, mentions)
-    if within and (best is None or within.mentioned > best.mentioned):
-        return within
-    return best
+
+    def merit(header: Header) -> tuple[int, ...]:
+        record = header.record
+        return (
+            header.mentioned,
+            _named(header, block) >= _FULL * len(block.filled),
+            header is not within,
+            record.line not in units,
+            not record.is_comment,
+            VALUE not in record.shape,
+            record.line,
+        )
+
+    return max([*above, within] if within else above, key=merit, default=None)
 
 
 def _above(sample: Sequence[Record], block: Block, mentions: str) -> Iterator[Header]:
     """The lines above a block that could be its header, from the nearest."""
     first_line = block.records[0].line
     earlier = [record for record in sample if record.line < first_line and record.filled]
+    is_past_values = False
     for record in earlier[::-1][:_LINES_SEARCHED]:
         shape = record.shape
         values = count_in(shape, block.numeric, VALUE)
@@ -85,6 +91,10 @@ def _above(sample: Sequence[Record], block: Block, mentions: str) -> Iterator[He
         # A title has one cell. A header with only one name stands over a lone column, or an index.
         is_wide = _named(header, block) >= min(2, len(block.filled)) or not header.names[0]
         is_one_short = len(header.names) == block.width - 1 and header.mentioned > 0
+        is_setting = is_past_values or (header.names[0].endswith(":") and values > 0)
+        is_past_values |= values > 0
+        if is_setting and not header.mentioned:
+            continue
         if words and words >= len(names) / 2 and (is_wide or is_one_short):
             yield header
 

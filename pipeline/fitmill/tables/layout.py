@@ -134,7 +134,7 @@ def layout_of(
         heading=[record.texts for record in heading],
         header_line=header.record.line if header and is_open else None,
         first_line=heading[-1].line + 1 if heading else body[0].line,
-        numeric=block.numeric if block else [],
+        numeric=[place for place in block.numeric if place < len(names)] if block else [],
         conventions=_conventions(block.records if block else body, options, trusts_points),
         has_marked_labels=_has_marked_labels(body, block),
         is_chosen=bool(options.header),

@@ -71,10 +71,13 @@ class PolarsBody:
             found[is_word.to_numpy()] = words.str.contains(pattern).fill_null(False).to_numpy()
         return found
 
-    def widths(self) -> Array:
-        widths = np.zeros(self.rows, np.int32)
+    def widths(self, rows: Array) -> Array:
+        widths = np.zeros(len(rows), np.int32)
         for place in reversed(range(len(self.floats) + len(self.texts))):
-            np.copyto(widths, place + 1, where=self._is_filled(place) & (widths == 0))
+            is_filled = self._is_filled(place)[rows]
+            if place in self.floats and not is_filled.all():  # NA is a cell, though no number.
+                is_filled = self._text(place).is_not_null().to_numpy()[rows]
+            np.copyto(widths, place + 1, where=is_filled & (widths == 0))
             if widths.all():
                 break
         return widths

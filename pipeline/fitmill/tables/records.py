@@ -59,6 +59,11 @@ class Record(NamedTuple):
         return "".join(sort_of(spelt(cell)) for cell in self.cells[:_JUDGED_COLUMNS]).rstrip(BLANK)
 
     @property
+    def is_ruled(self) -> bool:
+        """Whether it is only a line, as ----- is."""
+        return all(len(text) > 2 and _RULE.fullmatch(text) for text in self.texts if text)
+
+    @property
     def is_marked(self) -> bool:
         """Whether it starts as a comment does. So may a label, as #1 does, or a header, as #id."""
         first = spelt(self.cells[0]) if self.cells else ""

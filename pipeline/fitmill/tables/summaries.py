@@ -14,7 +14,7 @@ import numpy as np
 
 from fitmill.numerics.arrays import Array
 from fitmill.tables.body import Body
-from fitmill.tables.numbers import to_number
+from fitmill.tables.cells import as_number
 from fitmill.tables.records import WORD, Record, sort_of
 
 Statistic = Callable[[Array], Any]
@@ -136,11 +136,10 @@ class _Checker:
     ) -> list[bool]:
         """For each of the record's numbers, whether it is the statistic, to the digits written."""
         layout = self.body.layout
-        texts = record.texts
         verdicts = []
         for position in layout.numeric[:_CHECKED_COLUMNS]:
-            text = texts[position] if position < len(texts) else ""
-            written = to_number(text, layout.conventions.decimal or ".")
+            cell = record.cells[position] if position < len(record.cells) else ""
+            written = as_number(cell, layout.conventions.decimal or ".")
             if written is None or not np.isfinite(written):
                 continue
             values = self._numbers(position)[rows]

@@ -9,7 +9,7 @@ from fitmill.errors import InputError
 from fitmill.numerics.arrays import Array
 from fitmill.tables.body import Body, Kept
 from fitmill.tables.layout import Layout
-from fitmill.tables.records import VALUE, WORD, Record, count_in
+from fitmill.tables.records import VALUE, WORD, Record, count_in, sort_of
 from fitmill.tables.summaries import summary_rows
 from fitmill.tables.table import Table
 
@@ -52,14 +52,14 @@ def _odd_rows(body: Body, has_first: Array) -> dict[int, Record]:
         if not is_valueless.any():
             break
         is_valueless &= ~body.has_value(position)
-    follows_valueless = np.append(False, is_valueless[:-1]) & ~has_first
+    follows_valueless = np.append(False, is_valueless[:-1])
     rows = np.flatnonzero(is_valueless | follows_valueless | body.matches(0, _MARKED))
     return dict(zip(rows.tolist(), body.records(rows), strict=True))
 
 
 def _reason_to_skip(record: Record, layout: Layout) -> str | None:
-    """Empty for a line that isn't a row at all, and None for data."""
-    if not record.filled or _is_heading(record, layout):
+    """Empty for a line that isn't a row at all, such as a blank one, and None for data."""
+    if record.is_ruled or _is_heading(record, layout):
         return ""
     if record.is_marked and (record.filled == 1 or not layout.has_marked_labels):
         return "commented out"
@@ -88,16 +88,40 @@ def _end_of_table(body: Body, odd: dict[int, Record], has_first: Array, is_data:
         if row < first_data or not is_data[row] or WORD not in record.shape:
             continue
         follows_blank = row - 1 in odd and not odd[row - 1].filled
-        has_stray = count_in(record.shape, layout.numeric, WORD) > 0
-        is_prose = record.filled == 1 and (has_stray or follows_blank or " " in record.texts[0])
-        if not (is_prose or (follows_blank and has_stray)):
-            continue
-        if row > last_data:
-            if len(layout.names) > 1 or follows_blank:
-                return row
-        elif _starts_another_table(body, odd, row):
+        if has_first[row]:
+            is_end = follows_blank and _starts_settings(body, record, row)
+        elif row > last_data:
+            is_end = _is_note(record, layout, follows_blank)
+        else:
+            is_end = _is_title(record, layout, follows_blank) and _starts_another_table(
+                body, odd, row
+            )
+        if is_end:
             return row
     return body.rows
+
+
+def _starts_settings(body: Body, record: Record, row: int) -> bool:
+    """A key with its value, under which no row reaches the table's last column of numbers."""
+    last = body.layout.numeric[-1]
+    return record.shape == WORD + VALUE and last > 1 and not body.has_value(last)[row:].any()
+
+
+def _is_title(record: Record, layout: Layout, follows_blank: bool) -> bool:
+    has_stray = count_in(record.shape, layout.numeric, WORD) > 0
+    if record.filled == 1:
+        return has_stray or follows_blank or " " in record.texts[0]
+    return has_stray and follows_blank
+
+
+def _is_note(record: Record, layout: Layout, follows_blank: bool) -> bool:
+    """Unlike a last row whose readings are all OVER, which must be refused."""
+    if len(layout.names) == 1:
+        return follows_blank
+    cells = enumerate(record.texts)
+    strays = {text for place, text in cells if place in layout.numeric and sort_of(text) == WORD}
+    is_sentence = len(strays) > 1 or (len(strays) == 1 and record.filled != len(layout.names))
+    return is_sentence or _is_title(record, layout, follows_blank)
 
 
 def _starts_another_table(body: Body, odd: dict[int, Record], start: int) -> bool:
@@ -145,7 +169,7 @@ def _refuse_long_rows(body: Body, rows: Array) -> None:
     long = rows[is_long[rows]] if is_long.any() else rows[:0]
     for row, record in zip(long.tolist(), body.records(long), strict=True):
         if width - 1 in body.layout.numeric or record.shape[width - 1 : width] != WORD:
-            cells = body.widths()[row]
+            [cells] = body.widths(np.array([row]))
             raise InputError(
                 f"There are {cells} cells on {body.place(row)}, but only {width} columns."
             )
