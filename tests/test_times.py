@@ -46,6 +46,8 @@ def test_dates(cells, options, expected, saved):
     [
         (["21.04.08", "21.04.09", "21.04.10"], "--dates dmy or ymd"),
         (["Mar 10", "Mar 11", "Mar 12"], "year"),
+        (["Mar 10 22:00:00", "Mar 10 23:00:00", "Mar 11 00:00:00"], "year"),
+        (["Mar 10", "Apr 10", "May 10", "May 11"], "year"),
         (["30-Mar", "31-Mar", "1-Apr"], "year"),
         (["23:40:00", "23:55:00", "00:10:00"], "past midnight"),
     ],

@@ -99,9 +99,9 @@ def _parts(found: re.Match[str], order: str) -> tuple[str, str, str]:
     else:
         parts = third, second, first
     year, month, day = parts
-    # Such as 3-5, 2019.5 or the version 1.2.3.
+    # Such as 3-5, 2019.5, Mar 10 12:00 or the version 1.2.3.
     is_month_of_year = len(year) == 4 and len(month) == 2 and found["mark"] in "-/"
-    is_bare = third is None and month.isdigit() and not is_month_of_year
+    is_bare = third is None and (found["hour"] or (month.isdigit() and not is_month_of_year))
     if is_bare or len(year) not in (2, 4) or not year.isdigit() or len(day) > 2:
         raise ValueError(found[0])
     return year, month, day

@@ -51,8 +51,7 @@ def as_dates(cells: Distinct, readings: dict[str, Array]) -> Column | None:
             return Column("date", steadier, complaint=complaint)
     values = whole[best][cells.positions]
     # Mar 10 is March 2010 only if the rows then step by months, rather than by whole years.
-    steps = np.abs(np.diff(values[~np.isnan(values)]))
-    if steps.any() and np.median(steps[steps > 0]) > _LONGEST_MONTHLY_STEP:
+    if (np.diff(np.unique(whole[best])) > _LONGEST_MONTHLY_STEP).any():
         return Column("date", values, complaint=yearless_complaint(cells))
     return Column("date", values)
 
