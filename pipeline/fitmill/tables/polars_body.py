@@ -43,7 +43,12 @@ class PolarsBody:
             else self.texts[place].gather(rows).to_list()
             for place in range(len(self.floats) + len(self.texts))
         ]
-        return [Record(cells, 0) for cells in zip(*columns, strict=True)]
+        records = [Record(cells, 0) for cells in zip(*columns, strict=True)]
+        if 0 in self.floats and not all(record.filled for record in records):
+            # A row of NA is a row, though as numbers it looks like a blank line.
+            columns[0] = self._text(0).gather(rows).to_list()
+            return [Record(cells, 0) for cells in zip(*columns, strict=True)]
+        return records
 
     def place(self, row: int) -> str:
         wrapped = sum(
