@@ -255,7 +255,7 @@ def test_merged_cells_carry_their_label_down(saved):
     ("content", "options", "complaint"),
     [
         (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), {}, "2 files.*a.csv, b.csv"),
-        (gzip.compress(CLEAN.encode())[:-9], {}, "Can't unpack"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "Can't unpack"),
         ('[{"x": 1}, {"x": ', {}, "as JSON"),
         (json.dumps({"a": [{"x": 1}], "b": [{"x": 2}]}), {}, "several tables: a, b"),
         (CLEAN, {"columns": "a,b,c"}, "3 name.*2 columns"),

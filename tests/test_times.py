@@ -3,6 +3,7 @@
 from datetime import date, datetime, time, timedelta
 
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -114,3 +115,18 @@ def test_serial_dates_stay_numbers_and_the_result_says_so():
     fit = fitmill.fit({"date": [45688, 45689, 45691], "y": [1, 2, 4.1]}, "y = a + b*date")
     assert "serial_dates" in [notice.code for notice in fit.warnings]
     assert fit.date_origins == {}
+
+
+@given(
+    st.datetimes(datetime(1990, 1, 1), datetime(2030, 1, 1)),
+    st.sampled_from([0.25, 61, 90_000]),
+    st.sampled_from(["%d.%m.%Y ", "%m/%d/%y ", "%d-%b-%Y ", "%Y/%m/%d ", ""]),
+    st.sampled_from(["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p"]),
+)
+def test_polars_reads_times_as_python_does(start, step, day, clock):
+    cells = [(start + timedelta(seconds=step * row)).strftime(day + clock) for row in range(20)]
+    cells[7] = "NA"
+    plain = fitmill.read({"t": cells})["t"]
+    fast = fitmill.read(pl.DataFrame({"t": cells}))["t"]
+    assert (fast.kind, fast.unit, fast.complaint) == (plain.kind, plain.unit, plain.complaint)
+    assert fast.values == pytest.approx(plain.values, rel=1e-15, nan_ok=True)

@@ -14,9 +14,10 @@ from fitmill.tables.polars_text import distinct_texts, from_polars_text
 from fitmill.tables.records import VALUE, Record, sort_of
 from fitmill.tables.table import Column
 
-_SURELY_VALUE = (
-    r"^ *(-?[0-9]+([.,][0-9]+)?([eE][-+]?[0-9]+)?|[0-9]{4}-[0-9]{2}-[0-9]{2}[0-9T :.Z]*) *$"
-)
+_NUMBER = r"-?[0-9]+([.,][0-9]+)?([eE][-+]?[0-9]+)?"
+_DATE = r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{2,4}([T ][0-9:.]+(Z| [AP]M)?)?"
+_TIME = r"[0-9]+:[0-9:.]+"
+_SURELY_VALUE = f"^ *({_NUMBER}|{_DATE}|{_TIME}) *$"
 
 
 @dataclass

@@ -110,10 +110,13 @@ def as_elapsed(cells: Distinct, seconds: Array) -> Column:
     if any(HOURS_AND_MINUTES.fullmatch(text) for text in cells.texts):
         unit += ", read from hours:minutes"
     values = seconds[cells.positions]
-    return Column("number", values / DAY, complaint=_midnight_complaint(cells, values), unit=unit)
+    complaint = None
+    if (row := row_past_midnight(values)) is not None:
+        complaint = f"{cells.where(row)} is past midnight. Add the date to each time."
+    return Column("number", values / DAY, complaint=complaint, unit=unit)
 
 
-def _midnight_complaint(cells: Distinct, seconds: Array) -> str | None:
+def row_past_midnight(seconds: Array) -> int | None:
     """A clock falls to before its first time, where the next well's stopwatch starts at it."""
     rows = np.flatnonzero(~np.isnan(seconds))
     times = seconds[rows]
@@ -121,4 +124,4 @@ def _midnight_complaint(cells: Distinct, seconds: Array) -> str | None:
     wraps = (steps < -DAY / 2) & (times[1:] < times[0])
     if times.max() >= DAY or not wraps.any() or (steps[: wraps.argmax()] < 0).any():
         return None
-    return f"{cells.where(rows[wraps.argmax() + 1])} is past midnight. Add the date to each time."
+    return int(rows[wraps.argmax() + 1])
