@@ -107,7 +107,7 @@ def registered_models(monkeypatch, tmp_path):
 def saved(request, tmp_path, monkeypatch):
     """Save content as a file, to be read as small files are, or as large ones."""
     if request.param == "bulk":
-        monkeypatch.setattr("fitmill.tables.delimited.BULK_BYTES", 0)
+        monkeypatch.setattr("fitmill.tables.frames.BULK_BYTES", 0)
 
     def save(content):
         path = tmp_path / "data"

@@ -241,6 +241,18 @@ def test_stacking_replicates_under_one_name(saved):
     assert fitmill.fit(path, LINE, stack="signal=signal").rows == 36
 
 
+def test_json_records_need_not_be_alike(saved):
+    records = [{"x": 1}, {"x": 2.5, "y": "3"}, {"x": None, "y": "NA", "ok": True}]
+    for content in (json.dumps(records), "\n".join(map(json.dumps, records))):
+        assert fitmill.read(saved(content)).to_dict() == {
+            "x": [1, 2.5, None],
+            "y": [None, 3, None],
+            "ok": [None, None, 1],
+        }
+    nested = json.dumps([{"t": 1, "gps": {"height": 7}}, {"t": 2, "gps": {"height": 9}}])
+    assert fitmill.read(saved(nested))["gps.height"].cells() == [7, 9]
+
+
 def test_merged_cells_carry_their_label_down(saved):
     def merge(book):
         book["data"].merge_cells("B3:B8")

@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import compress, islice
 
 from fitmill.errors import InputError
+from fitmill.tables import frames
 from fitmill.tables.aligned import column_starts, cut, has_merged_numbers
 from fitmill.tables.body import Body, RecordBody
 from fitmill.tables.layout import SAMPLE_SIZES, Finding, Layout, find_table, layout_of
@@ -12,8 +13,6 @@ from fitmill.tables.options import ReadOptions
 from fitmill.tables.table import Table
 from fitmill.tables.text_files import SPACES, TextFile, split, unpadded
 from fitmill.tables.trimming import table_of, trimmed
-
-BULK_BYTES = 2 << 20  # From here, loading Polars pays for itself.
 
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)  # The last two may also occur within cells.
 _CONTROLS = re.compile(r"[\x00-\x08]")
@@ -73,7 +72,7 @@ def _best_separator(findings: dict[str, Finding], options: ReadOptions) -> str:
 
 
 def _body(file: TextFile, separator: str, finding: Finding, layout: Layout) -> Body:
-    if file.size >= BULK_BYTES:
+    if file.size >= frames.BULK_BYTES:
         from fitmill.tables.polars_reader import Irregular, read_bulk
 
         with suppress(Irregular):

@@ -15,6 +15,7 @@ from fitmill.tables.table import Column, Table
 from fitmill.tables.times import ELAPSED_UNIT
 
 UNNAMED_INDEX = "index"
+BULK_BYTES = 2 << 20  # Of a text file. From here, loading Polars pays for itself.
 
 
 def import_polars() -> Any:

@@ -2,15 +2,28 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from fitmill.errors import InputError, listed
-from fitmill.tables.frames import UNNAMED_INDEX
+from fitmill.tables import frames
 
 Columns = dict[str, list[Any]]
 
 
-def json_columns(content: bytes, source: str) -> Columns:
+def json_frame(content: bytes, source: str) -> Any:
+    """Polars reads a large list of flat records, and Python any other shape."""
+    if len(content) >= frames.BULK_BYTES:
+        pl = frames.import_polars()
+        read = pl.read_json if content.lstrip().startswith(b"[") else pl.read_ndjson
+        with suppress(pl.exceptions.PolarsError):
+            frame = read(content, infer_schema_length=None)
+            if not any(kind.is_nested() for kind in frame.dtypes):
+                return frame
+    return _columns(content, source)
+
+
+def _columns(content: bytes, source: str) -> Columns:
     try:
         try:
             document = json.loads(content)
@@ -88,4 +101,4 @@ def _from_columns(value: dict[str, Any]) -> Columns | None:
         return _from_records(list(value.values()))
     index = list(dict.fromkeys(key for own in value.values() for key in own))
     columns = {name: [own.get(key) for key in index] for name, own in value.items()}
-    return columns if all(map(str.isdecimal, index)) else {UNNAMED_INDEX: index} | columns
+    return columns if all(map(str.isdecimal, index)) else {frames.UNNAMED_INDEX: index} | columns

@@ -72,9 +72,9 @@ def _read(stream: BinaryIO, source: str, options: ReadOptions, mentions: str) ->
     if options.sheet is not None:
         raise InputError(f"{source} is not a workbook, so it has no --sheet.")
     if _JSON_START.match(start):
-        from fitmill.tables.json_tables import json_columns
+        from fitmill.tables.json_tables import json_frame
 
-        return _from_memory(json_columns(stream.read(), source), options, source)
+        return _from_memory(json_frame(stream.read(), source), options, source)
     if start.startswith(b"PAR1") and stream.seek(-4, os.SEEK_END) and stream.read() == b"PAR1":
         return _from_memory(_parquet_frame(stream, source), options, source)
     from fitmill.tables.delimited import read_text
