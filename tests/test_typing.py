@@ -115,3 +115,13 @@ def test_a_typed_formula_is_stored_and_predicts(client):
     run = client.run(decay(), fitmill.FitJob(formula="y(x) = amp.0*e^(-k*x) + c*π/π"))
     expected = fitmill.fit(decay(), DECAY).predict(decay())
     assert run.result.predict(decay()) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("text", ["y = a - b*t + k*log(a/y)", "log(y) = a + b*y*x", "y/x = a - b*y*x"])
+def test_a_response_on_both_sides_is_refused(text):
+    with pytest.raises(InputError, match="both sides"):
+        bound(text)
+
+
+def test_an_input_may_be_on_both_sides():
+    assert bind_formula("y/x = a + b*x", HEADER, ()).parameters == ["a", "b"]

@@ -81,6 +81,7 @@ def bind_formula(text: str, header: Sequence[str], declared: Collection[str]) ->
     model = with_eulers_number(bind_names(model, bound), declared)
     inputs = [heading for heading in header if heading not in column_names(response)]
     refuse_glued_products(model, inputs, declared)
+    _refuse_response_on_both_sides(response, model)
     if not model.has_data and len(undecided) > 1:
         raise ColumnError(
             f"The right side of the formula uses no column: none of {listed(undecided)} is one. "
@@ -88,6 +89,16 @@ def bind_formula(text: str, header: Sequence[str], declared: Collection[str]) ->
         )
     unused = [heading for heading in unused if heading not in variants.values()]
     return BoundFormula(response, model, _lookalikes(undecided, columns, unused))
+
+
+def _refuse_response_on_both_sides(response: Node, model: Node) -> None:
+    """The x of y/x = a + b*x may be on both, since the measured y is not."""
+    measured = column_names(response)
+    if set(measured) <= set(column_names(model)):
+        raise InputError(
+            f"{listed(measured)} is on both sides of the formula, so its noise would bias the fit. "
+            "Rearrange it so that what was measured is on the left alone."
+        )
 
 
 def _check_declared(declared: Collection[str], names: list[str], header: Sequence[str]) -> None:
