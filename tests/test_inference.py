@@ -140,3 +140,15 @@ def test_a_robust_band_follows_the_scatter_where_sigma_is_understated():
     new = decay(4000, seed=1)
     _, lower, upper = fit.predict(new, "prediction")
     assert np.mean((lower < new["y"]) & (new["y"] < upper)) == pytest.approx(0.95, abs=0.04)
+
+
+@pytest.mark.parametrize("level", [3.0, 0.1, -7e9])
+@pytest.mark.parametrize(
+    ("term", "idle"), [("exp(-k*x)", "k"), ("gaussian(x, m, w)", "mw"), ("sin(w*x + p)", "wp")]
+)
+def test_a_constant_response_leaves_a_rate_undetermined(term, idle, level):
+    data = {"x": np.linspace(0, 5, 20), "y": np.full(20, level), "g": np.arange(20) % 2}
+    alone = fitmill.fit(data, f"y = c + a*{term}")
+    for fit in (alone, *fitmill.fit(data, f"y = c + a*{term}", by="g").values()):
+        assert "not_identifiable" in codes(fit)
+        assert [fit.parameters[name].stderr for name in idle] == [None] * len(idle)

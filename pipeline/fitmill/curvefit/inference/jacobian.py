@@ -9,7 +9,7 @@ from fitmill.curvefit.local.blocked_qr import combined, compressed, plan_rows
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array, Rows
 from fitmill.search.codec import portable
-from fitmill.search.protocol import Plan, Step, UnitStage
+from fitmill.search.protocol import Plan, Step, UnitStage, run_inline
 
 
 @portable
@@ -39,6 +39,17 @@ class Assess(UnitStage[Problem, Estimates]):
         square[:, : triangle.shape[1]] = triangle
         residual = square[:, :, -1]
         rss = np.vecdot(residual, residual)
-        return Step(
-            Estimates(self.values, rss, square[:, :-1, :-1].copy(), residual[:, :-1].copy())
-        )
+        jacobian = square[:, :-1, :-1].copy()
+        if (is_dust := self._is_dust(problem, jacobian)).any():
+            return Step(run_inline(Assess(np.where(is_dust, 0, self.values)), problem))
+        return Step(Estimates(self.values, rss, jacobian, residual[:, :-1].copy()))
+
+    def _is_dust(self, problem: Problem, jacobian: Array) -> Array:
+        """Amplitudes that only rounding sets apart from zero, as when the response is constant.
+
+        Left as they are, they would make the rates within their terms look determined.
+        """
+        squares = np.sum((jacobian * self.values[:, None]) ** 2, axis=1)
+        is_dust = (squares > 0) & (squares < np.reshape(problem.negligible(0), (-1, 1)))
+        is_dust[:, problem.model.nonlinear] = False
+        return np.asarray(is_dust & problem.box.holds(np.zeros_like(self.values)))
