@@ -152,3 +152,39 @@ def test_a_constant_response_leaves_a_rate_undetermined(term, idle, level):
     for fit in (alone, *fitmill.fit(data, f"y = c + a*{term}", by="g").values()):
         assert "not_identifiable" in codes(fit)
         assert [fit.parameters[name].stderr for name in idle] == [None] * len(idle)
+
+
+def share_lacking_fit(x, mean, noise):
+    groups = 400
+    data = {"g": np.repeat(np.arange(groups), len(x)), "x": np.tile(x, groups)}
+    data["y"] = np.tile(mean, groups) + noise(np.random.default_rng(0), (groups, len(x))).ravel()
+    fits = fitmill.fit(data, "y = a + b*x", by="g")
+    return np.mean(["lack_of_fit" in codes(fit) for fit in fits.values()])
+
+
+DESIGNS = [np.linspace(0, 5, 25), np.linspace(0, 5, 300), np.repeat(np.arange(6.0), 8)]
+
+
+@pytest.mark.parametrize("x", DESIGNS, ids=len)
+def test_a_missing_term_is_lack_of_fit(x):
+    assert share_lacking_fit(x, x + 0.1 * x**2, lambda rng, size: rng.normal(0, 0.05, size)) > 0.95
+
+
+@pytest.mark.parametrize("x", DESIGNS, ids=len)
+def test_noise_alone_is_not(x):
+    assert share_lacking_fit(x, x, lambda rng, size: rng.normal(0, 0.05, size)) <= 0.01
+    assert share_lacking_fit(x, x, lambda rng, size: rng.normal(0, 0.1 + x, size)) <= 0.01
+    assert share_lacking_fit(x, x, lambda rng, size: rng.standard_t(2, size)) <= 0.01
+
+
+def test_a_function_on_shuffled_rows_shows_its_lack_of_fit():
+    x = np.random.default_rng(0).uniform(0, 5, 60)
+    fit = fitmill.fit({"x": x, "y": np.sin(2 * x) + x}, lambda x, a, b: a + b * x)
+    assert "lack_of_fit" in codes(fit)
+
+
+def test_exact_data_has_no_lack_of_fit():
+    x = np.linspace(0, 5, 200)
+    assert codes(fitmill.fit({"x": x, "y": curve(x, 3, 0.7, 1)}, DECAY)) == codes(
+        fitmill.fit(decay(), DECAY)
+    )

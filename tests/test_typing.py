@@ -117,7 +117,9 @@ def test_a_typed_formula_is_stored_and_predicts(client):
     assert run.result.predict(decay()) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("text", ["y = a - b*t + k*log(a/y)", "log(y) = a + b*y*x", "y/x = a - b*y*x"])
+@pytest.mark.parametrize(
+    "text", ["y = a - b*t + k*log(a/y)", "log(y) = a + b*y*x", "y/x = a - b*y*x"]
+)
 def test_a_response_on_both_sides_is_refused(text):
     with pytest.raises(InputError, match="both sides"):
         bound(text)

@@ -7,6 +7,7 @@ import numpy as np
 
 from fitmill.curvefit.auto.plausibility import has_needle, has_pole
 from fitmill.curvefit.inference.jacobian import Assess, Estimates
+from fitmill.curvefit.inference.residuals import lacks_fit
 from fitmill.curvefit.local.reweighting import weighted_at
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array, Rows
@@ -43,6 +44,7 @@ class Inference(Rows):
     confirmed: Array
     pole: Array
     needle: Array
+    lacks_fit: Array
 
     @property
     def determined(self) -> Array:
@@ -75,6 +77,7 @@ def infer(problem: Problem, estimates: Estimates, confirmed: Array) -> Inference
     rows = np.broadcast_to(problem.counts, len(values))
     rank = for_errors.root.any(axis=1).sum(axis=1)
     dof = rows - rank - flat.sum(axis=1)
+    total_squares = _total_squares(problem)
     return Inference(
         values=values,
         root=for_errors.root,
@@ -82,7 +85,7 @@ def infer(problem: Problem, estimates: Estimates, confirmed: Array) -> Inference
         rss=estimates.rss,
         rows=rows.copy(),
         dof=dof,
-        total_squares=_total_squares(problem),
+        total_squares=total_squares,
         log_likelihood=noise.log_likelihood(problem, values, estimates.rss),
         at_bound=at_bound,
         flat=flat,
@@ -91,6 +94,7 @@ def infer(problem: Problem, estimates: Estimates, confirmed: Array) -> Inference
         confirmed=confirmed,
         pole=has_pole(problem, values),
         needle=has_needle(problem, values),
+        lacks_fit=lacks_fit(problem, values, total_squares),
     )
 
 

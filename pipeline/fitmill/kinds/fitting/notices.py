@@ -48,6 +48,11 @@ _NEEDLE = (
     "A fitted peak is narrower than the spacing of the rows, so it may be following one stray "
     "reading. Bound its width, or try --loss cauchy."
 )
+_LACK_OF_FIT = (
+    "The residuals follow a pattern, so the errors are too small and the estimates may be wrong. "
+    "The formula may lack a term, the noise may drift, or the search may have missed the best fit: "
+    "plot the residuals, and try --start."
+)
 _PASSED_OVER = " It was passed over for a pole, a needle or a higher frequency."
 _NO_SPARE_ROWS = "With as many parameters as rows, nothing is left to check the fit. Add rows."
 _SIGMA = (
@@ -70,6 +75,7 @@ def fit_notices(
         ("unconfirmed", _UNCONFIRMED, ~found.confirmed),
         ("pole_in_data", _POLE, found.pole),
         ("narrow_peak", _NEEDLE, found.needle),
+        ("lack_of_fit", _LACK_OF_FIT, found.lacks_fit),
         ("no_spare_rows", _NO_SPARE_ROWS, found.dof <= 0),
     ):
         for fit in np.flatnonzero(applies):
