@@ -144,3 +144,21 @@ def test_a_long_linear_fit_needs_no_search():
     fit = fitmill.fit({"x": x, "y": y}, "y = b*x + a")
     assert values(fit)["b"] == pytest.approx(slope, rel=1e-10)
     assert fit.predict({"x": [1e6]}) == pytest.approx(level + 2e6, rel=1e-14)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e-9, 1, 1e7])
+@pytest.mark.parametrize(
+    "argument",
+    [
+        "b*(log(dose) - log(e))",
+        "b*log(dose/e)",
+        "b*log(dose) - b*log(e)",
+        "(log10(e) - log10(dose))*b",
+    ],
+)
+def test_a_parameter_inside_a_log_may_have_any_unit(argument, unit):
+    dose = np.geomspace(0.01, 100, 12)
+    data = {"dose": dose * unit, "y": noisy(5 + 90 / (1 + (dose / 0.7) ** 1.3), size=1)}
+    for seed in range(3):
+        fit = fitmill.fit(data, f"y = c + (d - c)/(1 + exp({argument}))", seed=seed)
+        assert values(fit)["e"] / unit == pytest.approx(0.7, rel=0.1)

@@ -26,7 +26,8 @@ from fitmill.formula.operations import COMPARISONS
 from fitmill.formula.program import evaluate
 from fitmill.numerics.arrays import Array
 
-_SINGULAR_AT_ZERO = ("log", "log2", "log10", "sqrt")
+_LOG_BASES = {"log": np.e, "log2": 2.0, "log10": 10.0}
+_SINGULAR_AT_ZERO = (*_LOG_BASES, "sqrt")
 _SCALE_FREE = (*_SINGULAR_AT_ZERO, "abs", "sign", "cbrt", "and", "or")
 _SWITCHES = (*COMPARISONS, "min", "max", "clip", "atan2")
 
@@ -158,6 +159,8 @@ class _Shaping(Drawing):
         self.set(parameter, np.where(is_near, start * self.factors(ABOUT_ONE), values))
 
     def argument_aim(self, function: str, arg: Node) -> Aim:
+        if function in _LOG_BASES and arg.has_data and arg.op in ("*", "/"):  # As in log(dose/e).
+            return self.fresh_aim(size=self.factors(ABOUT_ONE), crosses_zero=_CROSSES_IN_LOG)
         if function in _SINGULAR_AT_ZERO:
             return self.fresh_aim(crosses_zero=_CROSSES_IN_LOG)
         if function in _SCALE_FREE:
@@ -225,12 +228,31 @@ class _Shaping(Drawing):
 
     def shape_constant(self, node: Node, wanted: Array, aim: Aim) -> None:
         """Bring an expression without data to a wanted value, sign and all where it can."""
+        logs = [
+            factor
+            for factor in factors(node)
+            if factor[0].op in _LOG_BASES and self.unset(factor[0])
+        ]
+        if logs:
+            self.shape_logarithm(node, *logs[-1], wanted, aim)
+            return
         last = self.unset(node)[-1]
         if node is not last:
             self.shape(node, replace(aim, size=np.abs(wanted), is_change=False, is_angle=False))
             has_wrong_sign = self.at(node, aim)[:, 0] * wanted < 0
             wanted = np.where(has_wrong_sign, -1, 1) * self.values[last][:, 0]
         self.set(last, wanted)
+
+    def shape_logarithm(
+        self, product: Node, log: Node, power: int, wanted: Array, aim: Aim
+    ) -> None:
+        """Solve for what is in the log of such as b*log(e), since it may be of any size."""
+        for factor, exponent in factors(product):
+            if factor is not log:
+                self.shape(factor, self.fresh_aim())
+                wanted = wanted / self.at(factor, aim)[:, 0] ** exponent
+        if self.unset(log):
+            self.shape_constant(log.args[0], _LOG_BASES[log.op] ** (wanted**power), aim)
 
     def shape_product(self, node: Node, aim: Aim) -> None:
         """Shape the factors freely, but for one, which then brings the product to its size."""
