@@ -140,3 +140,29 @@ def test_the_command_line(cli):
         np.mean([row["prediction_lower"] < row["signal"] < row["prediction_upper"] for row in rows])
         > 0.9
     )
+
+
+EXCHANGEABLE = {
+    "A*(f*exp(-k1*x) + (1 - f)*exp(-k2*x))": lambda x: 1.5 * np.exp(-2 * x) + 3.5 * np.exp(-x / 5),
+    "B*(f*x/(k1 + x) + (1 - f)*x/(k2 + x))": lambda x: 4 * x / (5 + x) + 5 * x / (0.1 + x),
+    "100*k1/(V*(k1 - k2))*(exp(-k2*x) - exp(-k1*x))": lambda x: (
+        4 * (np.exp(-x / 5) - np.exp(-2 * x))
+    ),
+    "A*(exp(-x/k1) - exp(-x/k2))": lambda x: 3 * (np.exp(-x / 4) - np.exp(-2 * x)),
+}
+
+
+@pytest.mark.parametrize("right", EXCHANGEABLE)
+def test_exchangeable_parameters_come_in_one_order_or_as_started(right):
+    x = np.tile(np.geomspace(0.05, 20, 25), 30)
+    noise = np.random.default_rng(0).normal(0, 0.03, len(x))
+    data = {"g": np.repeat(np.arange(30), 25), "x": x, "y": EXCHANGEABLE[right](x) + noise}
+
+    def orders(**options):
+        fits = [*fitmill.fit(data, f"y = {right}", by="g", **options).values()]
+        fits += [fitmill.fit(data, f"y = {right}", seed=seed, **options) for seed in range(3)]
+        return {fit.parameters["k1"].value > fit.parameters["k2"].value for fit in fits}
+
+    assert len(orders()) == 1
+    assert orders(start={"k1": 3, "k2": 0.3}) == {True}
+    assert orders(start={"k1": 0.3, "k2": 3}) == {False}

@@ -1,9 +1,9 @@
 """One form for optima that are exactly equivalent.
 
 The formula's structure suggests moves: flipping signs, shifting a phase by half a turn, swapping
-like terms. A move counts only if the RSS is the same after it, so none need be proved, and bounds
-are kept. Values given as starts come first; then the order of merit is top above bottom,
-positive widths and frequencies, positive amplitudes, and terms in ascending order.
+like terms or parts of them. A move counts only if the RSS is the same after it, so none need be
+proved, and bounds are kept. Values given as starts come first; then the order of merit is top above
+bottom, positive widths and frequencies, positive amplitudes, and terms in ascending order.
 """
 
 from collections.abc import Collection, Iterator
@@ -11,7 +11,8 @@ from itertools import combinations, product
 
 import numpy as np
 
-from fitmill.curvefit.local.levenberg import projected
+from fitmill.curvefit.auto.multistart import MOST_STEPS
+from fitmill.curvefit.local.levenberg import descend, projected
 from fitmill.curvefit.problem import Problem
 from fitmill.formula.program import evaluate
 from fitmill.numerics.arrays import Array
@@ -20,6 +21,7 @@ from fitmill.numerics.arrays import Array
 SAME_OPTIMUM = 1e-6
 _MOST_FLIPPED = 3  # Signs in one move.
 _MOST_PASSES = 4
+_REFIT_TOLERANCE = 1e-12
 _TRIAL_MEMBERS = 4  # In a batch, a move is tried on this many before all the others.
 
 
@@ -38,6 +40,13 @@ def canonical(problem: Problem, values: Array) -> Array:
         for table in problem.model.structure.like_terms:
             for first, second in combinations(table, 2):
                 forms.offer(_swapped(forms.values, first, second))
+        for table in problem.model.structure.twins:
+            for first, second in combinations(table, 2):
+                forms.offer(_swapped(forms.values, first, second))
+                forms.offer_refitted(_swapped(forms.values, first, second))
+            positive = forms.values.copy()
+            positive[:, table[:, 0]] = np.abs(positive[:, table[:, 0]])
+            forms.offer_refitted(positive)
         if (forms.values == before).all():
             break
     return forms.values
@@ -86,6 +95,7 @@ class _Forms:
         self._trial_problem = problem.members(slice(_TRIAL_MEMBERS))
         fit = projected(problem, values)
         self._ceiling = fit.rss * (1 + SAME_OPTIMUM) + problem.margin(fit.rss)
+        self._coefficients = fit.coefficients.copy()
         self._penalties = _penalties(problem, values, fit.coefficients)
 
     def offer(self, moved: Array, even_if_no_better: bool = False) -> None:
@@ -98,17 +108,34 @@ class _Forms:
             return
         penalties = _penalties(self.problem, moved, fit.coefficients)
         if not even_if_no_better:
-            change = penalties - self._penalties
-            first_changed = (change != 0).argmax(axis=1)
-            taken &= change[np.arange(len(change)), first_changed] < 0
+            taken &= _is_preferred(penalties, self._penalties)
         self.values[taken] = moved[taken]
+        self._coefficients[taken] = fit.coefficients[taken]
         self._penalties[taken] = penalties[taken]
+
+    def offer_refitted(self, moved: Array) -> None:
+        """For a move that keeps the RSS only once other parameters have followed it."""
+        # Most members need no descent, since the move is for the worse as it stands.
+        penalties = _penalties(self.problem, moved, self._coefficients)
+        hopeful = np.flatnonzero(_is_preferred(penalties, self._penalties))
+        if len(hopeful):
+            members = self.problem.members(hopeful)
+            point, _ = descend(members, moved[hopeful], _REFIT_TOLERANCE, MOST_STEPS)
+            refitted = self.values.copy()
+            refitted[hopeful] = point.values
+            self.offer(refitted)
 
     def _may_keep_rss(self, moved: Array) -> bool:
         if len(moved) <= _TRIAL_MEMBERS:
             return True
         rss = projected(self._trial_problem, moved[:_TRIAL_MEMBERS]).rss
         return not (rss > self._ceiling[:_TRIAL_MEMBERS]).all()
+
+
+def _is_preferred(penalties: Array, others: Array) -> Array:
+    change = penalties - others
+    first_changed = (change != 0).argmax(axis=1)
+    return np.asarray(change[np.arange(len(change)), first_changed] < 0)
 
 
 def _penalties(problem: Problem, nonlinear: Array, coefficients: Array) -> Array:
@@ -122,7 +149,8 @@ def _penalties(problem: Problem, nonlinear: Array, coefficients: Array) -> Array
     negative_spans = sum((evaluate(span, known) < 0 for span in structure.spans), zeros)
     negative_scales = (np.delete(nonlinear, list(structure.phases), axis=1) < 0).sum(axis=1)
     negative_amplitudes = (coefficients < 0).sum(axis=1)
-    pairs = (pair for table in structure.like_terms for pair in combinations(table[:, 0], 2))
+    tables = (*structure.like_terms, *structure.twins)
+    pairs = (pair for table in tables for pair in combinations(table[:, 0], 2))
     inversions = sum((nonlinear[:, first] > nonlinear[:, second] for first, second in pairs), zeros)
     return np.column_stack(
         [from_start.round(6), negative_spans, negative_scales, negative_amplitudes, inversions]

@@ -132,8 +132,27 @@ class Structure:
 
         Each is a table of indices, (terms, parameters of a term), with any position first.
         """
+        return self._alike(self.terms)
+
+    @cached_property
+    def twins(self) -> list[Array]:
+        """As `like_terms`, for parts of one shape within terms, such as two rates' exponentials.
+
+        They could trade parameters only if others change too, as a share f does to 1 − f.
+        """
+        parts = (node for node in self._nodes if node.has_data and node.op not in ("*", "neg"))
+        tables = self._alike([part for part in parts if self.indices(part)])
+        covered = [set(table.flat) for table in self.like_terms]
+        twins = []
+        for table in sorted(tables, key=lambda table: -table.size):
+            if not any(set(table.flat) <= indices for indices in covered):
+                twins.append(table)
+                covered.append(set(table.flat))
+        return twins
+
+    def _alike(self, parts: Sequence[Node]) -> list[Array]:
         by_shape: dict[Node, dict[tuple[int, ...], None]] = defaultdict(dict)
-        for term in self.terms:
+        for term in parts:
             own = self.indices(term)
             numbered = {self.nonlinear[index]: parameter(str(n)) for n, index in enumerate(own)}
             places = (position.place for position in self.positions(term))
