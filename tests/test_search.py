@@ -162,3 +162,19 @@ def test_a_parameter_inside_a_log_may_have_any_unit(argument, unit):
     for seed in range(3):
         fit = fitmill.fit(data, f"y = c + (d - c)/(1 + exp({argument}))", seed=seed)
         assert values(fit)["e"] / unit == pytest.approx(0.7, rel=0.1)
+
+
+EVEN = np.linspace(0, 20, 400)
+UNEVEN = np.sort(np.random.default_rng(3).uniform(0, 100, 150))
+HARMONICS = " + ".join(f"a{n}*sin({n}*w*x) + b{n}*cos({n}*w*x)" for n in (1, 2, 3))
+
+
+def assert_as_good_as_the_truth(right, x, exact):
+    y = noisy(exact, size=0.05)
+    assert fitmill.fit({"x": x, "y": y}, f"y = {right}").rss <= np.sum((y - exact) ** 2)
+
+
+@pytest.mark.parametrize("period", [0.11, 0.23, 0.47])
+def test_a_period_below_the_spacing_of_uneven_times(period):
+    exact = 1 + 0.3 * np.sin(2 * np.pi * UNEVEN / period + 1)
+    assert_as_good_as_the_truth("c + a*sinusoid(x, P, p)", UNEVEN, exact)
