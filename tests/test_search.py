@@ -178,3 +178,16 @@ def assert_as_good_as_the_truth(right, x, exact):
 def test_a_period_below_the_spacing_of_uneven_times(period):
     exact = 1 + 0.3 * np.sin(2 * np.pi * UNEVEN / period + 1)
     assert_as_good_as_the_truth("c + a*sinusoid(x, P, p)", UNEVEN, exact)
+
+
+@pytest.mark.parametrize(
+    ("right", "x", "exact"),
+    [
+        (HARMONICS, UNEVEN, 0.05 * np.sin(UNEVEN) + 0.4 * np.cos(2 * UNEVEN) + np.sin(3 * UNEVEN)),
+        ("a*sin(w*x + p)*sin(v*x + q)", EVEN, np.sin(7.3 * EVEN + 1) * np.sin(1.1 * EVEN + 2)),
+        ("a*sin(w*x + b*sin(v*x + q) + p)", EVEN, np.sin(5.2 * EVEN + 2.2 * np.sin(0.8 * EVEN))),
+    ],
+    ids=["harmonics", "product", "modulated"],
+)
+def test_the_strongest_line_need_not_be_the_frequency(right, x, exact):
+    assert_as_good_as_the_truth(right, x, exact)

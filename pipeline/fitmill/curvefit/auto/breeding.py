@@ -2,7 +2,8 @@
 
 A fresh draw is an independent restart. A partial restart is a known optimum with one term drawn
 anew, which is how a misplaced peak or a missed period is found. Children come from the optima by
-the recombination and Cauchy mutation of method `es`, on a signed log scale.
+the recombination and Cauchy mutation of method `es`, on a signed log scale. Periodic formulas
+also get the optima's overtones.
 """
 
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitmill.curvefit.auto.multistart import ALONE
+from fitmill.curvefit.auto.overtones import overtones
 from fitmill.curvefit.auto.starts import draw, first_residual
 from fitmill.curvefit.box import EVERYWHERE, Box
 from fitmill.curvefit.es.operators import Mutation, Population, mutate, recombine, reflect
@@ -52,9 +54,12 @@ def breed(
     children = _children(rng, parents, drawn, bred, problem.nonlinear_box)
     drawn = drawn.reshape(shape)
     is_partial = _restart_partly(rng, parents, drawn, problem.model.structure.term_masks)
+    related = children.reshape(shape)
+    if problem.model.structure.frequencies:
+        related = np.concatenate([related, overtones(problem, rng, parents, tournaments // 2)])
     return Brood(
-        np.concatenate([drawn, children.reshape(shape)]),
-        np.concatenate([~is_partial, np.zeros(bred, bool)]),
+        np.concatenate([drawn, related]),
+        np.concatenate([~is_partial, np.zeros(len(related), bool)]),
     )
 
 

@@ -24,6 +24,7 @@ _UNIT_VALUES = 32_768  # Candidates × rows, so that a unit's arrays stay in the
 _MOST_OPTIMA = 12
 _MOST_ATTEMPTS = 4
 _MOST_GENERATIONS = 40  # In an attempt.
+_OVERTONE_GENERATIONS = 2
 _MOST_BARREN_GENERATIONS = 10  # In which no candidate was even finite.
 
 
@@ -177,6 +178,8 @@ def _is_settled(problem: Problem, state: Exploration, starts: int) -> bool:
         return True
     patience = _patience(state.optima.finds[0], starts * state.generation)
     patience += len(problem.model.nonlinear) // 3
+    if problem.model.structure.frequencies:  # Most starts may agree on a harmonic.
+        patience = max(patience, _OVERTONE_GENERATIONS)
     return state.stalled >= patience or state.generation >= _MOST_GENERATIONS
 
 

@@ -85,6 +85,12 @@ class Structure:
         return found
 
     @cached_property
+    def frequencies(self) -> list[int]:
+        """The parameters that set how fast an angle turns, whether as rates or as periods."""
+        within = {index for angle in self.angles for index in self.indices(angle)}
+        return sorted(within.difference(self.phases))
+
+    @cached_property
     def denominators(self) -> list[Node]:
         """What may cross zero to make a pole."""
         pending = [node.args[1] for node in self._nodes if node.op == "/"]
