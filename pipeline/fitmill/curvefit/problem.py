@@ -73,6 +73,17 @@ class Problem:
         return self.box[self.model.linear]
 
     @cached_property
+    def total_squares(self) -> Array:
+        """The response's sum of squares about its mean."""
+        response = np.atleast_2d(self.response)
+        if self.root_weights is None:
+            centred = response - response.mean(axis=1, keepdims=True)
+            return np.asarray(np.vecdot(centred, centred))
+        weights = np.atleast_2d(self.root_weights) ** 2
+        centred = response - (np.vecdot(response, weights) / weights.sum(axis=1))[:, None]
+        return np.asarray(np.vecdot(centred * weights, centred))
+
+    @cached_property
     def rounding_length(self) -> Array:
         """The length that rounding errors alone give each member's residuals."""
         weighted = self.response if self.root_weights is None else self.response * self.root_weights

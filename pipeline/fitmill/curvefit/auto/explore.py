@@ -1,8 +1,8 @@
 """The global search of method `auto`: a multistart, in generations that learn from its optima.
 
 Linear parameters are solved exactly, so only the nonlinear ones are searched. Generations go on
-until the best optimum has stood for long enough. If only one start found it, a new *attempt*
-begins from nothing, to confirm it or to beat it.
+until the best optimum has stood for long enough. If only one start found it, or its residuals have
+a pattern, a new *attempt* begins from nothing, to confirm it or to beat it.
 """
 
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ import numpy as np
 
 from fitmill.curvefit.auto.breeding import breed
 from fitmill.curvefit.auto.multistart import ALONE, MOST_STEPS, alias_order, winners
+from fitmill.curvefit.auto.patterns import lacks_fit
 from fitmill.curvefit.es.operators import ranked
 from fitmill.curvefit.local.levenberg import projected
 from fitmill.curvefit.problem import Problem
@@ -161,11 +162,18 @@ def _after_attempt(problem: Problem, state: Exploration) -> Tournaments | Optima
     optima.finds[:1] = np.maximum(optima.finds[:1], 1)
     if state.earlier:
         optima = _pooled(state.rows_of(problem), state.earlier, optima)
-    if optima.confirmed or state.attempt == _MOST_ATTEMPTS:
+    is_done = optima.confirmed and not _leaves_pattern(state.rows_of(problem), optima)
+    if is_done or state.attempt == _MOST_ATTEMPTS:
         return optima
     none = Optima.untried(optima.values[:0])
     fresh = Exploration(state.sample, state.frequencies, state.number, none)
     return explore(problem, replace(fresh, earlier=optima, attempt=state.attempt + 1))
+
+
+def _leaves_pattern(problem: Problem, optima: Optima) -> bool:
+    best = optima.values[:1]
+    values = problem.model.joined(best, projected(problem, best).coefficients)
+    return bool(lacks_fit(problem, values)[0])
 
 
 def _is_settled(problem: Problem, state: Exploration, starts: int) -> bool:

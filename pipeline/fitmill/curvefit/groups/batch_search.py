@@ -18,6 +18,7 @@ _FORERUNNERS = 16  # Groups tend to be alike, so a few are fitted first to show 
 _BORROWED = 2  # A member's tournaments among other members' optima.
 _SECOND_EFFORT = 5  # Times the starts, for the members in doubt.
 _PATTERN = 2.5  # Standard errors of the residuals' serial correlation: 0.6% by chance.
+_ODD_VARIANCE = 1.5  # Times the median member's.
 
 
 class _Best(NamedTuple):
@@ -27,6 +28,7 @@ class _Best(NamedTuple):
     finds: Array  # How many starts reached it.
     is_sound: Array  # It is finite, and has no pole.
     is_patternless: Array  # Its residuals look like noise.
+    variance: Array
 
 
 def search_batch(batch: Problem, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -48,7 +50,9 @@ def search_batch(batch: Problem, rng: np.random.Generator) -> tuple[Array, Array
     suggested[:, : len(doubtful)] = values[doubtful]  # So that none ends worse than it was.
     second = _multistart(batch.members(doubtful), rng, _SECOND_EFFORT * starts, suggested)
     values[doubtful] = second.values
-    return values, doubtful[(second.finds < 3) | ~second.is_sound]
+    # If all members have a pattern, the formula is at fault, and no search would help.
+    is_odd = ~second.is_patternless & (second.variance > _ODD_VARIANCE * np.median(first.variance))
+    return values, doubtful[(second.finds < 3) | ~second.is_sound | is_odd]
 
 
 def _borrowed(rng: np.random.Generator, optima: Array, members: int) -> Array:
@@ -83,4 +87,4 @@ def _multistart(
     neighbours = np.vecdot(fit.residual[:, 1:], fit.residual[:, :-1])
     correlation = neighbours / (lowest + batch.negligible(lowest))
     is_patternless = correlation < _PATTERN / np.sqrt(batch.counts)
-    return _Best(values, is_lowest.sum(axis=0), is_sound, is_patternless)
+    return _Best(values, is_lowest.sum(axis=0), is_sound, is_patternless, lowest / batch.counts)

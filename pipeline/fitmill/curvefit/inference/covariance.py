@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fitmill.curvefit.auto.patterns import lacks_fit
 from fitmill.curvefit.auto.plausibility import has_needle, has_pole
 from fitmill.curvefit.inference.jacobian import Assess, Estimates
-from fitmill.curvefit.inference.residuals import lacks_fit
 from fitmill.curvefit.local.reweighting import weighted_at
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array, Rows
@@ -77,7 +77,6 @@ def infer(problem: Problem, estimates: Estimates, confirmed: Array) -> Inference
     rows = np.broadcast_to(problem.counts, len(values))
     rank = for_errors.root.any(axis=1).sum(axis=1)
     dof = rows - rank - flat.sum(axis=1)
-    total_squares = _total_squares(problem)
     return Inference(
         values=values,
         root=for_errors.root,
@@ -85,7 +84,7 @@ def infer(problem: Problem, estimates: Estimates, confirmed: Array) -> Inference
         rss=estimates.rss,
         rows=rows.copy(),
         dof=dof,
-        total_squares=total_squares,
+        total_squares=problem.total_squares,
         log_likelihood=noise.log_likelihood(problem, values, estimates.rss),
         at_bound=at_bound,
         flat=flat,
@@ -94,7 +93,7 @@ def infer(problem: Problem, estimates: Estimates, confirmed: Array) -> Inference
         confirmed=confirmed,
         pole=has_pole(problem, values),
         needle=has_needle(problem, values),
-        lacks_fit=lacks_fit(problem, values, total_squares),
+        lacks_fit=lacks_fit(problem, values),
     )
 
 
@@ -132,14 +131,3 @@ def _at_bound(problem: Problem, estimates: Estimates) -> Array:
     step = np.abs(pull) / np.sum(estimates.jacobian**2, axis=1)
     pressing = (gap < step) & (gap * np.abs(pull) < _CONVERGED * estimates.rss[:, None])
     return np.asarray((values == box.lower) | (values == box.upper) | pressing)
-
-
-def _total_squares(problem: Problem) -> Array:
-    """The response's sum of squares about its mean."""
-    response = np.atleast_2d(problem.response)
-    if problem.root_weights is None:
-        centred = response - response.mean(axis=1, keepdims=True)
-        return np.asarray(np.vecdot(centred, centred))
-    weights = np.atleast_2d(problem.root_weights) ** 2
-    centred = response - (np.vecdot(response, weights) / weights.sum(axis=1))[:, None]
-    return np.asarray(np.vecdot(centred * weights, centred))

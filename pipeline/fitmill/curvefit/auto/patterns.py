@@ -13,7 +13,7 @@ _LEAST_CORRELATION = 0.1  # In a long table, far less is beyond chance, but harm
 _UNSETTLED = 1e-12  # Of the response's squares. Exact data leaves a pattern where descent stopped.
 
 
-def lacks_fit(problem: Problem, values: Array, total_squares: Array) -> Array:
+def lacks_fit(problem: Problem, values: Array) -> Array:
     """For each member, whether neighbouring residuals agree far more often than by chance.
 
     Rows are neighbours if their inputs are the same, or next in order. The products of their
@@ -30,7 +30,7 @@ def lacks_fit(problem: Problem, values: Array, total_squares: Array) -> Array:
         _BEYOND_EVEN_CHANCE * np.sqrt(_neighbour_products(even_squares, is_new)),
         _BEYOND_ANY_CHANCE * np.sqrt(_neighbour_products(squares, is_new)),
     )
-    is_noisy = rss > _UNSETTLED * total_squares + problem.negligible(rss)
+    is_noisy = rss > _UNSETTLED * problem.total_squares + problem.negligible(rss)
     return np.asarray(is_noisy & (agreement > limit) & (agreement > _LEAST_CORRELATION))
 
 
