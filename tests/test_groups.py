@@ -166,3 +166,14 @@ def test_exchangeable_parameters_come_in_one_order_or_as_started(right):
     assert len(orders()) == 1
     assert orders(start={"k1": 3, "k2": 0.3}) == {True}
     assert orders(start={"k1": 0.3, "k2": 3}) == {False}
+
+
+@pytest.mark.parametrize("period", [0.9, 2.3, 7.0])
+def test_a_period_that_only_all_groups_together_show(period):
+    rng = np.random.default_rng(0)
+    group = np.repeat(np.arange(12), 5)
+    x = rng.uniform(0, 20, 60)
+    y = np.sin(2 * np.pi * x / period + rng.uniform(0, 6, 12)[group]) + rng.normal(0, 0.1, 60)
+    data = {"g": group, "x": x, "y": y + group}
+    fits = fitmill.fit(data, "y = c + a*sinusoid(x, T, p)", by="g", shared="T")
+    assert fits[0].parameters["T"].value == pytest.approx(period, rel=0.02)

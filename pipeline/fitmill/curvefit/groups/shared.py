@@ -14,6 +14,7 @@ from fitmill.curvefit.auto.multistart import MOST_STEPS
 from fitmill.curvefit.box import EVERYWHERE
 from fitmill.curvefit.groups.batches import Groups
 from fitmill.curvefit.groups.separate import USUAL_PASSES, FitEach, search_each
+from fitmill.curvefit.groups.shared_frequency import frequency_starts
 from fitmill.curvefit.inference.covariance import Inference, infer
 from fitmill.curvefit.inference.jacobian import Assess, Estimates
 from fitmill.curvefit.local.blocked_qr import combined
@@ -52,7 +53,9 @@ class AfterSeparateFits(Sequel[Groups, Inference, Inference]):
         ordered = found[np.argsort(found[:, 0], kind="stable")]
         quantiles = (np.arange(_MOST_STARTS) + 0.5) / _MOST_STARTS
         picks = np.unique((quantiles * len(found)).astype(int))
-        return Step(Joint(self.shared, np.vstack([np.median(found, axis=0), ordered[picks]])))
+        median = np.median(found, axis=0)
+        scanned = frequency_starts(problem, self.shared, median)
+        return Step(Joint(self.shared, np.vstack([median, ordered[picks], scanned])))
 
 
 @portable
