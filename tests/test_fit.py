@@ -52,7 +52,7 @@ def test_bounds_give_the_constrained_optimum(bounds):
     )
     fit = fitmill.fit(data, DECAY, bounds=bounds)
     assert fit.rss == pytest.approx(2 * peer.cost, rel=1e-7)
-    assert codes(fit) == ["at_bound"] * len(bounds)
+    assert [code for code in codes(fit) if code != "lack_of_fit"] == ["at_bound"] * len(bounds)
 
 
 @given(st.integers(0, 10_000))
@@ -177,4 +177,4 @@ def test_a_response_whose_square_is_out_of_range_is_refused():
 
 
 def test_a_parameter_that_cancels_out_is_flagged():
-    assert codes(fitmill.fit(decay(), "y = a*x + 0*exp(b)")) == ["not_identifiable"]
+    assert codes(fitmill.fit(decay(), f"{DECAY} + 0*exp(b)")) == ["not_identifiable"]

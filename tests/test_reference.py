@@ -31,7 +31,9 @@ def assert_certified(problem, fit, ours, theirs, digits):
 def test_nist_nonlinear(problem):
     fit = fit_nist(problem)
     assert fit.rss <= max(problem["rss"] * (1 + 1e-6), 1e-19)
-    assert set(codes(fit)) <= {"rival_optima"}
+    # The certified residuals of these two measured sets do have a pattern.
+    has_pattern = problem["name"] in ("Kirby2", "Bennett5")
+    assert set(codes(fit)) - {"rival_optima"} == ({"lack_of_fit"} if has_pattern else set())
     assert_certified(problem, fit, "value", "certified", 7)
     if problem["name"] != "Lanczos1":  # Its residuals are rounding errors.
         assert_certified(problem, fit, "stderr", "certified_stderr", 5)

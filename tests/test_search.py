@@ -86,7 +86,7 @@ def test_a_rival_within_the_noise_is_listed():
     fit = fitmill.fit(
         {"x": X, "y": noisy(peak(X, 3, 0.4) + peak(X, 7, 0.4))}, "y = a*gaussian(x, m, 0.4)"
     )
-    assert codes(fit) == ["rival_optima"]
+    assert codes(fit) == ["lack_of_fit", "rival_optima"]
     assert sorted([values(fit)["m"], fit.rivals[0].parameters["m"]]) == pytest.approx(
         [3, 7], abs=0.05
     )
