@@ -186,8 +186,9 @@ def test_a_period_below_the_spacing_of_uneven_times(period):
         (HARMONICS, UNEVEN, 0.05 * np.sin(UNEVEN) + 0.4 * np.cos(2 * UNEVEN) + np.sin(3 * UNEVEN)),
         ("a*sin(w*x + p)*sin(v*x + q)", EVEN, np.sin(7.3 * EVEN + 1) * np.sin(1.1 * EVEN + 2)),
         ("a*sin(w*x + b*sin(v*x + q) + p)", EVEN, np.sin(5.2 * EVEN + 2.2 * np.sin(0.8 * EVEN))),
+        ("a*sin(w*x + b*sin(v*x + q) + p)", EVEN, np.sin(9 * EVEN + 3.5 * np.sin(1.3 * EVEN + 1))),
     ],
-    ids=["harmonics", "product", "modulated"],
+    ids=["harmonics", "product", "modulated", "deeply modulated"],
 )
 def test_the_strongest_line_need_not_be_the_frequency(right, x, exact):
     assert_as_good_as_the_truth(right, x, exact)

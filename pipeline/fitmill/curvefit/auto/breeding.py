@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fitmill.curvefit.auto.canonical import wrapped
 from fitmill.curvefit.auto.multistart import ALONE
 from fitmill.curvefit.auto.overtones import overtones
 from fitmill.curvefit.auto.starts import draw, first_residual
@@ -54,7 +55,8 @@ def breed(
     children = _children(rng, parents, drawn, bred, problem.nonlinear_box)
     drawn = drawn.reshape(shape)
     is_partial = _restart_partly(rng, parents, drawn, problem.model.structure.term_masks)
-    related = children.reshape(shape)
+    # A Cauchy step may take a phase so far that rounding blurs it.
+    related = reflect(wrapped(problem, children), problem.nonlinear_box).reshape(shape)
     if problem.model.structure.frequencies:
         related = np.concatenate([related, overtones(problem, rng, parents, tournaments // 2)])
     return Brood(

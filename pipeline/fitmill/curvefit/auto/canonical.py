@@ -30,13 +30,13 @@ def canonical(problem: Problem, values: Array) -> Array:
     if not problem.model.abilities.has_structure or not values.size:
         return values
     forms = _Forms(problem, values)
-    forms.offer(_wrapped(problem, values), even_if_no_better=True)
+    forms.offer(wrapped(problem, values), even_if_no_better=True)
     for _ in range(_MOST_PASSES):
         before = forms.values.copy()
         for flips, turns in _moves(problem):
             flipped = forms.values.copy()
             flipped[:, flips] *= -1
-            forms.offer(_wrapped(problem, flipped, turns))
+            forms.offer(wrapped(problem, flipped, turns))
         for table in problem.model.structure.like_terms:
             for first, second in combinations(table, 2):
                 forms.offer(_swapped(forms.values, first, second))
@@ -63,7 +63,7 @@ def _moves(problem: Problem) -> Iterator[tuple[list[int], list[int]]]:
         yield from (move for move in product(flips, turns) if any(move))
 
 
-def _wrapped(problem: Problem, values: Array, turns: Collection[int] = ()) -> Array:
+def wrapped(problem: Problem, values: Array, turns: Collection[int] = ()) -> Array:
     """Add half a turn to some phases, and wrap each to the turn around its start, or zero."""
     structure = problem.model.structure
     box = problem.nonlinear_box

@@ -30,10 +30,14 @@ def overtones(
     # At another frequency, a parent's phases mean nothing.
     inherited = [index for index in range(parents.shape[1]) if index not in structure.phases]
     for turn, own in enumerate(entrants):
-        if len(tuning) > 1 and turn % 2:
-            _beat(rng, own, rng.choice(tuning, 2, replace=False))
-            continue
         parent = parents[min(rng.geometric(_FROM_BEST), len(parents)) - 1]
+        if len(tuning) > 1 and turn % 2:
+            pair = rng.choice(tuning, 2, replace=False)
+            if turn // 2 % 2:
+                _beat(rng, own, pair)
+            else:
+                _sidebands(rng, own, parent, pair)
+            continue
         own[:, inherited] = parent[inherited]
         index = rng.choice(tuning)
         if turn // 2 % 2:
@@ -54,6 +58,14 @@ def _beat(rng: np.random.Generator, entrants: Array, pair: Array) -> None:
     are_sidebands = rng.random(len(entrants)) < 0.5  # Or else the first is the carrier itself.
     carrier = np.where(are_sidebands, (first + second) / 2, first)
     entrants[:, pair] = (np.array([carrier, np.abs(second - carrier)]) ** power).T
+
+
+def _sidebands(rng: np.random.Generator, entrants: Array, parent: Array, pair: Array) -> None:
+    """The parent's carrier may be a sideband, and its modulation a multiple of the true one."""
+    slow, fast = sorted(pair, key=lambda index: abs(parent[index]))
+    entrants[:, slow] = parent[slow] / rng.choice([1, 2, 2, 3])
+    steps = rng.choice([1, 1, 2, 2, 3, 4]) * rng.choice([-1, 1], len(entrants))
+    entrants[:, fast] = parent[fast] + steps * entrants[:, slow]
 
 
 def _half_turn(problem: Problem, values: Array, index: int) -> float:

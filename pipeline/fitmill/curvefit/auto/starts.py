@@ -18,7 +18,7 @@ from fitmill.curvefit.auto.drawing import ABOUT_ONE, Aim, Decades, Drawing
 from fitmill.curvefit.auto.spectrum import draw_cycles
 from fitmill.curvefit.box import EVERYWHERE
 from fitmill.curvefit.local.projection import as_columns, project
-from fitmill.curvefit.model.structure import PERIODIC, time_axis
+from fitmill.curvefit.model.structure import PERIODIC, oscillates, time_axis
 from fitmill.curvefit.observations import RESPONSE
 from fitmill.curvefit.problem import Problem
 from fitmill.formula.nodes import Node, factors, make, terms
@@ -51,6 +51,7 @@ _FREQUENCY_JITTER = 0.3  # Cycles; about the width of a periodogram's peak.
 _MODERATE: Decades = (-0.7, 0.7)
 _EXTREME: Decades = (-3, 1.7)  # From all but linear, to where exp has all but vanished.
 _EXPONENTS: Decades = (-0.7, 0.8)
+_MODULATION: Decades = (-0.3, 0.7)  # Radians, of an oscillation within an angle.
 _RIVAL_TERM: Decades = (-1.5, 1.5)  # Any further from its neighbour, and one of them is idle.
 _BEYOND_ROWS: Decades = (-0.5, 2)  # In distances between the two rows.
 _BETWEEN_ROWS = (-0.2, 0.4)  # Likewise, and near the first, which is the guided one.
@@ -202,6 +203,8 @@ class _Shaping(Drawing):
         for term, sign in sorted(terms(node), key=turn):
             if not self.unset(term):
                 pass
+            elif aim.is_angle and term.has_data and oscillates(term):
+                self.shape(term, self.fresh_aim(size=self.factors(_MODULATION)))
             elif total is None or (aim.is_angle and not total_varies):
                 self.shape(term, aim)
             elif total_varies and not term.has_data:

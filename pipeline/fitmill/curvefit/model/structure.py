@@ -87,7 +87,12 @@ class Structure:
     @cached_property
     def frequencies(self) -> list[int]:
         """The parameters that set how fast an angle turns, whether as rates or as periods."""
-        within = {index for angle in self.angles for index in self.indices(angle)}
+        within = {
+            index
+            for angle in self.angles
+            for index in self.indices(angle)
+            if not oscillates(derivative(angle, self.nonlinear[index]))  # As a modulation's depth.
+        }
         return sorted(within.difference(self.phases))
 
     @cached_property
@@ -181,6 +186,10 @@ class Structure:
             if node.op == "-"
             and all(arg.op == "parameter" and arg not in self.nonlinear for arg in node.args)
         ]
+
+
+def oscillates(root: Node) -> bool:
+    return any(node.op in PERIODIC and node.has_data for node in walk(root))
 
 
 def time_axis(angle: Node) -> Node:
