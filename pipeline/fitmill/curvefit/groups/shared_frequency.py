@@ -38,8 +38,9 @@ def frequency_starts(problem: Groups, shared: Array, usual: Array) -> Array:
     trials = np.where(is_allowed, np.abs(trials), trials)
     repeated = batch.members(np.tile(np.arange(members), _TRIALS))
     rss = np.full(_TRIALS * members, np.inf)
+    unexplained = first_residual(batch)
     for _ in range(_OWN_DRAWS):
-        candidates = draw(batch, rng, len(rss), first_residual(batch))
+        candidates = draw(batch, rng, len(rss), unexplained)
         candidates[:, scanned] = np.repeat(trials, members, axis=0)
         rss = np.minimum(rss, projected(repeated, candidates).rss)
     best = np.argsort(rss.reshape(_TRIALS, members).sum(axis=1), kind="stable")[:_KEPT]
