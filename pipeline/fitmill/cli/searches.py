@@ -17,7 +17,7 @@ from fitmill.cli.options import (
     names,
     pairs,
 )
-from fitmill.cli.startup import defer_numpy_tools
+from fitmill.cli.startup import defer_numpy_tools, load_chardet_meanwhile
 from fitmill.jobs.base import Job, Options
 from fitmill.jobs.fit import FitJob, FitOptions, StrategyOptions
 from fitmill.kinds.registry import KINDS
@@ -83,6 +83,7 @@ def __getattr__(name: str) -> Callable[..., int]:
 
 
 def _launch(job: Job, file: str, reading: ReadOptions | None, running: RunOptions | None) -> int:
+    load_chardet_meanwhile()
     from fitmill.cli.output import print_outcome, progress_bar
     from fitmill.client import Client
     from fitmill.tables.sources import as_table
