@@ -55,7 +55,25 @@ def derivative(root: Node, variable: Node) -> Node:
     return fold(root, chain_rule)
 
 
+def rounding_error(root: Node) -> Node:
+    """A bound on what rounding does to an expression, in units of the machine's epsilon.
+
+    This is Wilkinson's running error analysis.
+    """
+
+    def bound(node: Node, inner: list[Node]) -> Node:
+        total = make("abs", node) if inner else ZERO
+        for index, error in enumerate(inner):
+            if error is not ZERO:
+                total = simple("+", total, simple("*", simple("abs", _partial(node, index)), error))
+        return total
+
+    return fold(root, bound)
+
+
 def _partial(node: Node, index: int) -> Node:
+    if node.op == "**" and index == 0 and node.args[1].has_parameters:  # Saves a second power.
+        return simple("*", node.args[1], simple("/", node, node.args[0]))
     template = parse_expression(OPERATIONS[node.op].partials[index])
     return substitute(template, dict(zip(_PLACEHOLDERS, node.args, strict=False)))
 

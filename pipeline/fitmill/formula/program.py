@@ -176,6 +176,9 @@ def _cheapened(node: Node, args: list[Node]) -> Node:
     node = simple(node.op, *args)
     if node.op == "**" and node.args[1].op == "number":
         return _cheap_power(node)
+    if node.op == "**" and node.args[0].has_data and node.args[1].has_parameters:
+        base, exponent = node.args  # A power takes longer than these two, and slopes share the log.
+        return make("exp", make("*", make("log", base), exponent))
     if node.op in ("*", "/", "neg") and node.has_data and node.has_parameters:
         return _cheap_product(node)
     return node
