@@ -52,7 +52,9 @@ def test_bounds_give_the_constrained_optimum(bounds):
     )
     fit = fitmill.fit(data, DECAY, bounds=bounds)
     assert fit.rss == pytest.approx(2 * peer.cost, rel=1e-7)
-    assert [code for code in codes(fit) if code != "lack_of_fit"] == ["at_bound"] * len(bounds)
+    assert [code for code in codes(fit) if code not in ("lack_of_fit", "uneven_scatter")] == [
+        "at_bound"
+    ] * len(bounds)
 
 
 @given(st.integers(0, 10_000))
@@ -165,9 +167,39 @@ def test_refusals(formula, options, complaint):
         fitmill.fit(decay(), formula, **options)
 
 
-def test_an_optimum_beyond_the_range_of_doubles_is_flagged_and_still_strict_json():
-    fit = fitmill.fit(decay() | {"x": decay()["x"] + 2000}, DECAY)
-    assert "subtract its offset" in fit.warnings[0].message
+YEARS = np.arange(21.0)
+
+
+@pytest.mark.parametrize(
+    ("right", "x", "y"),
+    [
+        ("a*exp(k*x)", YEARS + 2000, np.exp(0.5 * YEARS)),
+        ("a*exp(-x/k) + c", 60 * YEARS + 1.7e9, np.exp(-0.2 * YEARS)),
+        ("a*b**x", YEARS + 2000, np.exp(0.5 * YEARS)),
+        ("a*x**b", YEARS + 2000, np.exp(0.2 * YEARS)),
+        ("a*arrhenius(x, k)", YEARS + 2000, np.exp(0.5 * YEARS)),
+        ("l/(1 + a*exp(-k*x))", YEARS + 2000, 1 / (1 + np.exp(5 - 0.5 * YEARS))),
+        ("l/(1 + a*exp(-k*x))", 60 * YEARS + 1.7e9, 1 / (1 + np.exp(3 - 0.3 * YEARS))),
+    ],
+    ids=range(7),
+)
+@pytest.mark.parametrize("by", [[], "g"], ids=["alone", "grouped"])
+def test_an_optimum_beyond_the_range_of_doubles_is_refused_with_a_formula_that_works(
+    right, x, y, by
+):
+    noise = np.random.default_rng(0).normal(0, 0.01 * np.ptp(y), 42)
+    data = {"x": np.tile(x, 2), "size": np.tile(y, 2) + noise, "g": np.repeat([0, 1], 21)}
+    with pytest.raises(InputError, match="far from zero") as refusal:
+        fitmill.fit(data, f"size = {right}", by=by)
+    assert fitmill.fit(data, str(refusal.value).rpartition(": ")[2]).rss <= noise @ noise
+
+
+@pytest.mark.parametrize("right", ["a*exp(k*x)", "l/(1 + a*exp(-k*x))", "l*exp(-a*exp(-k*x))"])
+def test_an_optimum_within_that_range_is_found(right):
+    y = np.exp(0.3 * YEARS) if right[0] == "a" else 1 / (1 + np.exp(3 - 0.3 * YEARS))
+    fit = fitmill.fit({"x": YEARS + 2000, "y": y}, f"y = {right}")
+    near = fitmill.fit({"x": YEARS, "y": y}, f"y = {right}")
+    assert values(fit)["k"] == pytest.approx(values(near)["k"], rel=1e-6)
     assert json.loads(json.dumps(fit.to_json(), allow_nan=False)) == fit.to_json()
 
 

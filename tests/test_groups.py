@@ -5,7 +5,7 @@ from scipy.optimize import curve_fit
 
 import fitmill
 from fitmill import FitJob, InputError
-from tests.data import DECAY, EXAMPLES, codes, values, wells
+from tests.data import DECAY, EXAMPLES, codes, decay, values, wells
 
 HILL = "signal = bottom + (top - bottom)*hill(dose, ec50, slope)"
 
@@ -27,7 +27,8 @@ def test_each_group_gets_what_it_would_alone(options):
         alone, fit = fitmill.fit(rows, DECAY, **options), fits[well]
         assert values(fit) == pytest.approx(values(alone), rel=1e-6)
         assert errors(fit) == pytest.approx(errors(alone), rel=1e-5)
-        assert (fit.rows, fit.r2, fit.aic, codes(fit)) == (
+        own = [each.code for each in fit.warnings if "than the others" not in each.message]
+        assert (fit.rows, fit.r2, fit.aic, own) == (
             alone.rows,
             pytest.approx(alone.r2),
             pytest.approx(alone.aic),
@@ -177,3 +178,62 @@ def test_a_period_that_only_all_groups_together_show(period):
     data = {"g": group, "x": x, "y": y + group}
     fits = fitmill.fit(data, "y = c + a*sinusoid(x, T, p)", by="g", shared="T")
     assert fits[0].parameters["T"].value == pytest.approx(period, rel=0.02)
+
+
+def stacked(x, readings):
+    groups = np.repeat(range(len(readings)), len(x))
+    return {"g": groups, "x": np.tile(x, len(readings)), "y": np.ravel(readings)}
+
+
+@pytest.mark.parametrize("shared", [[], ["k"]], ids=["separate", "shared"])
+def test_a_group_that_scatters_far_more_than_the_others_lacks_fit(shared):
+    sizes = [0.05, 0.04, 0.06, 0.4, 0.05, 0.07]
+    readings = [decay(seed=seed, noise=size)["y"] for seed, size in enumerate(sizes)]
+    fits = fitmill.fit(stacked(decay()["x"], readings), DECAY, by="g", shared=shared)
+    assert [group for group, fit in fits.items() if "lack_of_fit" in codes(fit)] == [3]
+
+
+def test_groups_whose_scatter_differs_anyway_do_not():
+    sizes = np.geomspace(0.003, 0.3, 30)
+    readings = [decay(seed=seed, noise=size)["y"] for seed, size in enumerate(sizes)]
+    assert "lack_of_fit" not in codes(fitmill.fit(stacked(decay()["x"], readings), DECAY, by="g"))
+
+
+def test_rates_whose_exchange_changes_the_volume_are_rivals_alone_and_in_groups():
+    x = np.geomspace(0.1, 36, 24)
+    exact = 100 / 20 * 2 / 1.9 * (np.exp(-0.1 * x) - np.exp(-2 * x))
+    data = stacked(x, exact + np.random.default_rng(0).normal(0, 0.01, (3, 24)))
+    formula = "y = 100/v*ka/(ka - ke)*(exp(-ke*x) - exp(-ka*x))"
+    start = {"ka": 1, "ke": 0.2}
+    grouped = fitmill.fit(data, formula, start=start, by="g")
+    for fit in (fitmill.fit(data, formula, start=start), *grouped.values()):
+        [rival] = fit.rivals
+        assert values(fit) == pytest.approx({"v": 20, "ka": 2, "ke": 0.1}, rel=0.03)
+        assert rival.parameters == pytest.approx({"v": 1, "ka": 0.1, "ke": 2}, rel=0.03)
+        assert codes(fit) == ["rival_optima"]
+    assert not fitmill.fit(data, formula, bounds={"ka": (0.5, None)}).rivals
+
+
+def test_parts_that_are_only_renamed_are_no_rivals():
+    x = np.geomspace(0.1, 36, 24)
+    y = 3 * np.exp(-0.1 * x) + np.exp(-2 * x) + np.random.default_rng(0).normal(0, 0.01, 24)
+    assert not fitmill.fit({"x": x, "y": y}, "y = a*(f*exp(-j*x) + (1 - f)*exp(-k*x))").rivals
+
+
+def test_a_group_lists_the_rivals_that_it_would_alone():
+    x = np.linspace(0, 10, 60)
+    twin_peaks = np.exp(-((x - 2) ** 2) * 4) + np.exp(-((x - 8) ** 2) * 4)
+    readings = twin_peaks + np.random.default_rng(0).normal(0, 0.02, (40, 60))
+    for fit in fitmill.fit(stacked(x, readings), "y = a*gaussian(x, m, w)", by="g").values():
+        centres = [values(fit)["m"], fit.rivals[0].parameters["m"]]
+        assert sorted(centres) == pytest.approx([2, 8], abs=0.1)
+
+
+def test_a_rise_and_fall_has_positive_rates_in_every_group_and_seed():
+    x = np.linspace(0, 20, 40)
+    exact = 2 * (1 - np.exp(-x)) * np.exp(-0.15 * x)
+    data = stacked(x, exact + np.random.default_rng(0).normal(0, 0.01, (200, 40)))
+    formula = "y = a*(1 - exp(-k*x))*exp(-j*x)"
+    alone = [fitmill.fit(data, formula, where="g == 0", seed=seed) for seed in range(8)]
+    for fit in (*alone, *fitmill.fit(data, formula, by="g").values()):
+        assert values(fit) == pytest.approx({"a": 2, "k": 1, "j": 0.15}, rel=0.1)

@@ -159,7 +159,7 @@ def share_lacking_fit(x, mean, noise):
     data = {"g": np.repeat(np.arange(groups), len(x)), "x": np.tile(x, groups)}
     data["y"] = np.tile(mean, groups) + noise(np.random.default_rng(0), (groups, len(x))).ravel()
     fits = fitmill.fit(data, "y = a + b*x", by="g")
-    return np.mean(["lack_of_fit" in codes(fit) for fit in fits.values()])
+    return np.mean(["follow a pattern" in str(fit.warnings) for fit in fits.values()])
 
 
 DESIGNS = [np.linspace(0, 5, 25), np.linspace(0, 5, 300), np.repeat(np.arange(6.0), 8)]

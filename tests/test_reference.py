@@ -14,6 +14,10 @@ WARNINGS = {
     "nan_rows": ["rows_dropped"],
     "weights_meaning": ["sigma_mismatch"],
 }
+# The certified residuals of these sets do have a pattern, or scatter unevenly.
+UNEVEN = ("Chwirut1", "Chwirut2", "MGH17", "Lanczos2", "Eckerle4", "Norris")
+NIST = {name: ["lack_of_fit"] for name in ("Kirby2", "Bennett5", "Nelson")}
+NIST |= {name: ["uneven_scatter"] for name in UNEVEN}
 
 
 def fit_nist(problem):
@@ -31,9 +35,7 @@ def assert_certified(problem, fit, ours, theirs, digits):
 def test_nist_nonlinear(problem):
     fit = fit_nist(problem)
     assert fit.rss <= max(problem["rss"] * (1 + 1e-6), 1e-19)
-    # The certified residuals of these two measured sets do have a pattern.
-    has_pattern = problem["name"] in ("Kirby2", "Bennett5")
-    assert set(codes(fit)) - {"rival_optima"} == ({"lack_of_fit"} if has_pattern else set())
+    assert [code for code in codes(fit) if code != "rival_optima"] == NIST.get(problem["name"], [])
     assert_certified(problem, fit, "value", "certified", 7)
     if problem["name"] != "Lanczos1":  # Its residuals are rounding errors.
         assert_certified(problem, fit, "stderr", "certified_stderr", 5)
@@ -42,7 +44,7 @@ def test_nist_nonlinear(problem):
 @pytest.mark.parametrize("problem", shared_cases("nist/problems.json", kind="linear"))
 def test_nist_linear(problem):
     fit = fit_nist(problem)
-    assert codes(fit) == []
+    assert codes(fit) == NIST.get(problem["name"], [])
     assert_certified(problem, fit, "value", "certified", 5 if problem["name"] == "Wampler5" else 7)
 
 

@@ -14,11 +14,13 @@ from fitmill.curvefit.observations import Observations
 from fitmill.errors import InputError
 from fitmill.formula.nodes import Node
 from fitmill.numerics.arrays import Array
+from fitmill.numerics.parts import count_parts
 
 _ROUNDING = 4 * float(np.finfo(float).eps)  # A model's value has been rounded a few times.
 _ROUNDING_GROWTH = 1e4  # Cancellation may cost two more digits, or four in a square.
 _LEAST_WEIGHT = 1e-150  # Zero would mark the row as padding.
 _SAME_RSS = 1e-7  # Descents that stop at their usual tolerance agree to about this.
+_UNSETTLED = 1e-12  # Of the response's squares.
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Problem:
     start: Array  # (parameters,), NaN where none was given.
     seed: int
     noise: Noise
+    # (candidates, parameters): values that descents must keep, and NaN for those they may move.
+    pins: Array | None = None
 
     @property
     def response(self) -> Array:
@@ -102,14 +106,19 @@ class Problem:
         share = max(_SAME_RSS, 100 * self.model.abilities.accuracy)
         return share * rss + 16 * self.rounding(rss)
 
+    def is_noisy(self, rss: Array) -> Array:
+        """Whether residuals are the data's own, rather than rounding or where a descent stopped."""
+        return np.asarray(rss > _UNSETTLED * self.total_squares + self.negligible(rss))
+
     def subset(self, rows: Array | slice) -> "Problem":
         return replace(self, observations=self.observations.subset(rows))
 
     def members(self, which: Array | slice) -> "Problem":
-        """Some members of a batch. One table serves for any."""
-        if not self.is_batch:
+        """Some members of a batch, with their pins. One table serves for any."""
+        if self.pins is None and not self.is_batch:
             return self
-        return replace(self, observations=self.observations.members(which))
+        pins = None if self.pins is None else self.pins[which]
+        return replace(self, observations=self.observations.members(which), pins=pins)
 
     def holding(self, held: Mapping[int, float]) -> "Problem":
         """The problem of the other parameters, with those at these positions held."""
@@ -121,6 +130,22 @@ class Problem:
         """Weighted, for some candidates' parameters: (candidates, rows)."""
         [residuals] = self.model.residual(values, self.observations)
         return np.broadcast_to(residuals, (len(values), self.rows))
+
+    def rss(self, values: Array) -> Array:
+        """For each of some candidates, in little memory however long the table is."""
+        if self.is_batch:
+            residuals = self.residuals(values)
+            return np.asarray(np.vecdot(residuals, residuals))
+        program = self.model.residual
+        groups = range(count_parts(len(values), program.group_size(len(values), self.rows)))
+        return program.sums_of_squares(values, self.observations, groups).ravel()[: len(values)]
+
+    def fitted(self, values: Array) -> Array:
+        """The model's values, (candidates, rows). On padding they are the response's."""
+        if self.root_weights is None:
+            return np.asarray(self.response - self.residuals(values))
+        roots = np.where(self.root_weights > 0, self.root_weights, np.inf)
+        return np.asarray(self.response - self.residuals(values) / roots)
 
     def reweighted(self, weights: Array) -> "Problem":
         """With further weights, (members, rows). The problem must have weights of its own."""

@@ -53,8 +53,9 @@ class FitOptions(JobOptions):
         gt=0,
         description="The residual at which the loss bends; by default, from the scatter.",
     )
-    interval: Literal["t", "profile", "bootstrap"] = Field(
-        default="t", description="How the 95% intervals are found."
+    interval: Literal["auto", "t", "profile", "bootstrap"] = Field(
+        default="auto",
+        description="How the 95% intervals are found. auto uses the profile where t misleads.",
     )
     resamples: int = Field(
         default=1000, ge=100, le=1_000_000, description="For --interval bootstrap."
@@ -113,7 +114,7 @@ class FitJob(FitOptions, StrategyOptions, Job):
             (self.target and self.formula, "--target is for --model; a formula has its left side."),
             (self.shared and not self.by, "--shared needs --by."),
             (set(self.shared) & set(self.fix), "A parameter can't be both shared and fixed."),
-            (self.by and self.interval != "t", "With --by, only --interval t is offered."),
+            (self.by and self.interval == "bootstrap", "--by has no --interval bootstrap."),
             (self.loss == "linear" and self.loss_scale, "--loss-scale needs a robust --loss."),
         ):
             if conflict:

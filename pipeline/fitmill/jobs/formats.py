@@ -58,5 +58,17 @@ def _add_noise(kind: str, result: Json) -> Json:
     return {"noise": "gaussian"} | result if kind == "fit" else result
 
 
+def _add_group_rivals(kind: str, result: Json) -> Json:
+    return _added_to_groups(result, {"rivals": []})
+
+
+def _added_to_groups(result: Json, figures: Json) -> Json:
+    if result["type"] != "group_fits":
+        return result
+    groups = result["groups"].items()
+    filled = {label: group if group["error"] else figures | group for label, group in groups}
+    return result | {"groups": filled}
+
+
 JOB_FORMAT = Format("job", [_add_job_type])
-RESULT_FORMAT = Format("result", [_add_result_type, _add_noise])
+RESULT_FORMAT = Format("result", [_add_result_type, _add_noise, _add_group_rivals])

@@ -30,7 +30,7 @@ class FitKeywords(JobKeywords, total=False):
     noise: str
     loss: Literal["linear", "huber", "soft_l1", "cauchy"]
     loss_scale: float | None
-    interval: Literal["t", "profile", "bootstrap"]
+    interval: Literal["auto", "t", "profile", "bootstrap"]
     resamples: int
     method: Literal["auto", "es"]
     parents: int

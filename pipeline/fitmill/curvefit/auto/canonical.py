@@ -11,7 +11,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from fitmill.curvefit.auto.multistart import MOST_STEPS
+from fitmill.curvefit.auto.multistart import MOST_STEPS, from_start
 from fitmill.curvefit.local.levenberg import descend, projected
 from fitmill.curvefit.problem import Problem
 from fitmill.formula.program import evaluate
@@ -141,11 +141,10 @@ def _is_preferred(penalties: Array, others: Array) -> Array:
 def _penalties(problem: Problem, nonlinear: Array, coefficients: Array) -> Array:
     """A row of figures for each candidate, compared from the left. Lower is preferred."""
     structure = problem.model.structure
-    start = problem.start
     values = problem.model.joined(nonlinear, coefficients)
     known = dict(zip(problem.model.parameters, values.T, strict=True))
     zeros = np.zeros(len(values))
-    from_start = np.nansum(np.abs(values - start) / (np.abs(values) + np.abs(start)), axis=1)
+    distances = from_start(values, problem.start).round(6)
     negative_spans = sum((evaluate(span, known) < 0 for span in structure.spans), zeros)
     negative_scales = (np.delete(nonlinear, list(structure.phases), axis=1) < 0).sum(axis=1)
     negative_amplitudes = (coefficients < 0).sum(axis=1)
@@ -153,5 +152,5 @@ def _penalties(problem: Problem, nonlinear: Array, coefficients: Array) -> Array
     pairs = (pair for table in tables for pair in combinations(table[:, 0], 2))
     inversions = sum((nonlinear[:, first] > nonlinear[:, second] for first, second in pairs), zeros)
     return np.column_stack(
-        [from_start.round(6), negative_spans, negative_scales, negative_amplitudes, inversions]
+        [distances, negative_spans, negative_scales, negative_amplitudes, inversions]
     )

@@ -1,5 +1,7 @@
 """Which of some polished optima the data can't tell apart, and which of those to give."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import stdtrit
 
@@ -15,9 +17,9 @@ _WITHIN_NOISE = 0.999  # The chance that the true optimum is no further above th
 _SAME_FREQUENCY = 0.5  # Cycles over all the data.
 
 
-def noise_ceiling(problem: Problem, rss: float, rows: int) -> float:
+def noise_ceiling(problem: Problem, rss: Any, rows: Any) -> Any:
     """The highest RSS that noise alone could give the true optimum, if this is the lowest."""
-    dof = rows - len(problem.start)
+    dof = np.min(rows) - len(problem.start)
     if dof <= 0:
         return rss
     return rss * (1 + min(float(stdtrit(dof, _WITHIN_NOISE)) ** 2 / dof, 1))

@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitmill.curvefit.auto.breeding import breed
-from fitmill.curvefit.auto.multistart import ALONE, MOST_STEPS, alias_order, winners
+from fitmill.curvefit.auto.contenders import noise_ceiling
+from fitmill.curvefit.auto.multistart import ALONE, MOST_STEPS, form_order, winners
 from fitmill.curvefit.auto.patterns import lacks_fit
 from fitmill.curvefit.es.operators import ranked
 from fitmill.curvefit.local.levenberg import projected
@@ -24,6 +25,7 @@ from fitmill.search.protocol import Plan, Progress, Step, UnitStage, generator
 _UNIT_VALUES = 32_768  # Candidates × rows, so that a unit's arrays stay in the cache.
 _MOST_OPTIMA = 12
 _MOST_ATTEMPTS = 4
+_POOR_FIT = 0.5  # The share of the response's squares that is left.
 _MOST_GENERATIONS = 40  # In an attempt.
 _OVERTONE_GENERATIONS = 2
 _MOST_BARREN_GENERATIONS = 10  # In which no candidate was even finite.
@@ -162,7 +164,7 @@ def _after_attempt(problem: Problem, state: Exploration) -> Tournaments | Optima
     optima.finds[:1] = np.maximum(optima.finds[:1], 1)
     if state.earlier:
         optima = _pooled(state.rows_of(problem), state.earlier, optima)
-    is_done = optima.confirmed and not _leaves_pattern(state.rows_of(problem), optima)
+    is_done = optima.confirmed and not _may_be_miss(state.rows_of(problem), optima)
     if is_done or state.attempt == _MOST_ATTEMPTS:
         return optima
     none = Optima.untried(optima.values[:0])
@@ -170,10 +172,12 @@ def _after_attempt(problem: Problem, state: Exploration) -> Tournaments | Optima
     return explore(problem, replace(fresh, earlier=optima, attempt=state.attempt + 1))
 
 
-def _leaves_pattern(problem: Problem, optima: Optima) -> bool:
-    best = optima.values[:1]
-    values = problem.model.joined(best, projected(problem, best).coefficients)
-    return bool(lacks_fit(problem, values)[0])
+def _may_be_miss(problem: Problem, optima: Optima) -> bool:
+    """Whether it leaves a pattern, or is one of several poor fits that may all follow noise."""
+    is_poor = optima.lowest > _POOR_FIT * problem.total_squares[0]
+    if is_poor and (optima.rss[1:] <= noise_ceiling(problem, optima.lowest, problem.rows)).any():
+        return True
+    return bool(lacks_fit(problem, projected(problem, optima.values[:1]).residual)[0])
 
 
 def _is_settled(problem: Problem, state: Exploration, starts: int) -> bool:
@@ -211,11 +215,8 @@ def _pooled(problem: Problem, known: Optima, found: Optima) -> Optima:
         return Optima(values, rss, finds)
     is_new = ~ALONE.agree(problem, rss, np.concatenate([[-np.inf], rss[:-1]]))
     firsts = np.flatnonzero(is_new)
-    kept: Array = firsts
-    if problem.model.structure.angles:
-        # Rounded, so that among equal frequencies the lowest RSS is kept.
-        tied = np.split(alias_order(problem, values).round(2), firsts[1:])
-        kept = firsts + [figures.argmin() for figures in tied]
+    tied = np.split(form_order(problem, values), firsts[1:])
+    kept: Array = firsts + [figures.argmin() for figures in tied]
     best = slice(_MOST_OPTIMA)
     return Optima(values[kept][best], rss[firsts][best], np.add.reduceat(finds, firsts)[best])
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.curvefit.auto.plausibility import cycles
+from fitmill.curvefit.auto.plausibility import blur, cycles
 from fitmill.curvefit.local.levenberg import Point, descend
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
@@ -18,6 +18,9 @@ MOST_STEPS = 40  # A start that needs more is still crawling along a valley.
 _LAP_STEPS = 5
 _LAPS_FORESEEN = 4
 _NEAR_RECORD = 1.001  # Leaves in the race those that are bound for the record's own optimum.
+_LESS_THAN_A_TURN = 1e-4
+_NEAR_LEAD = 1.5
+_ADRIFT = 1e-5  # The share of the RSS that a step still promises.
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,15 @@ class Multistart:
         The starts take the members in turn, and `records` holds each member's lowest RSS so far.
         """
         referee = _Referee(records, len(starts))
-        return descend(problem, starts, self.tolerance, MOST_STEPS, referee=referee)
+        point, evaluations = descend(problem, starts, self.tolerance, MOST_STEPS, referee=referee)
+        # A leader that is still on a slope may have run so far that rounding flatters it.
+        lowest = np.minimum(records, point.rss.reshape(-1, len(records)).min(axis=0))
+        is_leading = point.rss < _NEAR_LEAD * np.resize(lowest, len(starts))
+        adrift = np.flatnonzero(is_leading & (point.gain > _ADRIFT * point.rss))
+        if len(adrift):
+            lengths = blur(problem.members(adrift), point[adrift].joined(problem))
+            point.rss[adrift] += lengths * (lengths + 2 * np.sqrt(point.rss[adrift]))
+        return point, evaluations
 
     def agree(self, problem: Problem, rss: Any, other: Any) -> Any:
         """Whether descents that ended at these sums of squares found the same optimum."""
@@ -49,13 +60,26 @@ def winners(entrants: Array, rss: Array) -> Array:
     return np.asarray(entrants[np.arange(len(rss)), rss.argmin(axis=1)])
 
 
-def alias_order(problem: Problem, nonlinear: Array) -> Array:
+def form_order(problem: Problem, nonlinear: Array) -> Array:
     """Of candidates that fit equally well, the lowest by this figure is the one to keep.
 
-    Evenly spaced rows can't tell a frequency from its aliases, so that is the slowest.
+    Evenly spaced rows can't tell a frequency from its aliases, so that is the slowest. After that,
+    it is the nearest to any start, or the one with the fewest negative parameters.
     """
-    coefficients = np.zeros((len(nonlinear), len(problem.model.linear)))
-    return np.nan_to_num(cycles(problem, problem.model.joined(nonlinear, coefficients)))
+    model = problem.model
+    turns = cycles(problem, model.joined(nonlinear, np.zeros((len(nonlinear), len(model.linear)))))
+    unusual = 2 * from_start(nonlinear, problem.start[model.nonlinear]).round(1)
+    unusual += negatives(problem, nonlinear)
+    return np.asarray(np.nan_to_num(turns).round(2) + _LESS_THAN_A_TURN * unusual)
+
+
+def from_start(values: Array, start: Array) -> Array:
+    """Each candidate's distance from the starts that were given, at most 1 for each."""
+    return np.asarray(np.nansum(np.abs(values - start) / (np.abs(values) + np.abs(start)), axis=1))
+
+
+def negatives(problem: Problem, nonlinear: Array) -> Array:
+    return np.asarray((nonlinear[:, problem.model.structure.signed] < 0).sum(axis=1))
 
 
 class _Referee:

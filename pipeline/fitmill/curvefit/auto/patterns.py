@@ -1,5 +1,7 @@
 """Whether the residuals have a pattern, which shows that the curve misses something."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from fitmill.curvefit.problem import Problem
@@ -10,41 +12,55 @@ from fitmill.numerics.arrays import Array
 _BEYOND_EVEN_CHANCE = 3
 _BEYOND_ANY_CHANCE = 2.5
 _LEAST_CORRELATION = 0.1  # In a long table, far less is beyond chance, but harms no interval.
-_UNSETTLED = 1e-12  # Of the response's squares. Exact data leaves a pattern where descent stopped.
+_MOST_ORDERS = 6
+_FOR_MANY_ORDERS = 0.5  # Further standard deviations, since each order is another chance.
 
 
-def lacks_fit(problem: Problem, values: Array) -> Array:
+def lacks_fit(problem: Problem, residuals: Array) -> Array:
     """For each member, whether neighbouring residuals agree far more often than by chance.
 
-    Rows are neighbours if their inputs are the same, or next in order. The products of their
+    Rows are neighbours if an input is the same, or next in order. The products of their
     residuals are summed, and held against those products' own size too, so that neither uneven
     scatter nor a wild value passes for a pattern.
     """
-    residuals, is_new = _in_order(problem, problem.residuals(values))
     rss = np.vecdot(residuals, residuals)
     residuals = residuals / np.sqrt(rss)[:, None]  # Their fourth powers must stay in range.
-    agreement = _neighbour_products(residuals, is_new)
-    squares = residuals**2
-    even_squares = (squares > 0) / np.reshape(problem.counts, (-1, 1))
-    limit = np.maximum(
-        _BEYOND_EVEN_CHANCE * np.sqrt(_neighbour_products(even_squares, is_new)),
-        _BEYOND_ANY_CHANCE * np.sqrt(_neighbour_products(squares, is_new)),
-    )
-    is_noisy = rss > _UNSETTLED * problem.total_squares + problem.negligible(rss)
-    return np.asarray(is_noisy & (agreement > limit) & (agreement > _LEAST_CORRELATION))
+    orders = list(_orders(problem, residuals))
+    allowance = _FOR_MANY_ORDERS if len(orders) > 1 else 0
+    found = np.zeros(len(residuals), bool)
+    for ordered, is_new in orders:
+        agreement = _neighbour_products(ordered, is_new)
+        squares = ordered**2
+        even_squares = (squares > 0) / np.reshape(problem.counts, (-1, 1))
+        limit = np.maximum(
+            (_BEYOND_EVEN_CHANCE + allowance) * np.sqrt(_neighbour_products(even_squares, is_new)),
+            (_BEYOND_ANY_CHANCE + allowance) * np.sqrt(_neighbour_products(squares, is_new)),
+        )
+        found |= (agreement > limit) & (agreement > _LEAST_CORRELATION)
+    return np.asarray(found & problem.is_noisy(rss))
 
 
-def _in_order(problem: Problem, residuals: Array) -> tuple[Array, Array]:
-    """The residuals by their inputs, and a mask of the rows whose inputs differ from the last's."""
+def serial_score(problem: Problem, residuals: Array) -> Array:
+    """A quick, rough look: each row's correlation with the next, in standard errors."""
+    agreement = np.vecdot(residuals[:, 1:], residuals[:, :-1])
+    return np.asarray(agreement / np.vecdot(residuals, residuals) * np.sqrt(problem.counts))
+
+
+def _orders(problem: Problem, residuals: Array) -> Iterator[tuple[Array, Array]]:
+    """The residuals sorted with each input leading in turn, and where the inputs change."""
     inputs = [np.broadcast_to(own, residuals.shape) for own in problem.observations.inputs.values()]
-    if inputs and not problem.model.abilities.splits_rows:  # Then the rows are in the file's order.
-        order = np.lexsort(inputs[::-1])
-        residuals, *inputs = (np.take_along_axis(own, order, 1) for own in (residuals, *inputs))
-    is_new = np.zeros(residuals.shape, bool)
-    is_new[:, 0] = True
-    for own in inputs:
-        is_new[:, 1:] |= own[:, 1:] != own[:, :-1]
-    return residuals, is_new
+    for turn in range(min(max(len(inputs), 1), _MOST_ORDERS)):
+        keys = inputs[turn:] + inputs[:turn]
+        ordered = residuals
+        is_sorted = turn == 0 and problem.model.abilities.splits_rows
+        if keys and not is_sorted:
+            order = np.lexsort(keys[::-1])
+            ordered, *keys = (np.take_along_axis(own, order, 1) for own in (residuals, *keys))
+        is_new = np.zeros(residuals.shape, bool)
+        is_new[:, 0] = True
+        for own in keys:
+            is_new[:, 1:] |= own[:, 1:] != own[:, :-1]
+        yield ordered, is_new
 
 
 def _neighbour_products(values: Array, is_new: Array) -> Array:

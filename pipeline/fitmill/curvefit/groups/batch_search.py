@@ -1,62 +1,113 @@
 """The multistart for a batch: a few starts for every member at once, and more where in doubt.
 
-A member is in doubt if its starts disagree, or if its best optimum looks unsound.
+A few members are searched first, to show the way and how hard it is. If no wrong optimum of theirs
+could pass for the right one, a member that one start fits closely needs no more. Others need
+starts that agree, on an optimum that looks sound.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from fitmill.curvefit.auto.multistart import BATCHED, alias_order, winners
+from fitmill.curvefit.auto.canonical import canonical
+from fitmill.curvefit.auto.contenders import noise_ceiling
+from fitmill.curvefit.auto.multistart import BATCHED, form_order, negatives, winners
+from fitmill.curvefit.auto.patterns import serial_score
 from fitmill.curvefit.auto.plausibility import has_pole
 from fitmill.curvefit.auto.starts import draw, first_residual
+from fitmill.curvefit.groups.batches import BATCH_VALUES, usual_starts
 from fitmill.curvefit.local.levenberg import projected
 from fitmill.curvefit.problem import Problem
-from fitmill.numerics.arrays import Array
+from fitmill.numerics.arrays import Array, Rows
+from fitmill.numerics.parts import count_parts, part
 
-_FORERUNNERS = 16  # Groups tend to be alike, so a few are fitted first to show the way.
+_FORERUNNERS = 16
 _BORROWED = 2  # A member's tournaments among other members' optima.
 _SECOND_EFFORT = 5  # Times the starts, for the members in doubt.
 _PATTERN = 2.5  # Standard errors of the residuals' serial correlation: 0.6% by chance.
-_ODD_VARIANCE = 1.5  # Times the median member's.
+_ODD_VARIANCE = 2.5  # Times the median member's.
+_LOOKS_RIGHT = 2  # A wrong optimum within this many times the RSS may leave no clear pattern.
+_CLOSE_FIT = 0.1  # The share of the response's squares that is left.
+_ARRIVED = 1e-6  # The share of the RSS that a further step promises.
 
 
-class _Best(NamedTuple):
+@dataclass
+class _Best(Rows):
     """Each member's best optimum."""
 
     values: Array  # (members, nonlinear parameters)
+    rss: Array
+    next_rss: Array  # Of the next best optimum that a start reached.
     finds: Array  # How many starts reached it.
+    has_arrived: Array
     is_sound: Array  # It is finite, and has no pole.
-    is_patternless: Array  # Its residuals look like noise.
-    variance: Array
+    pattern: Array  # Its residuals' serial correlation, in standard errors.
 
 
-def search_batch(batch: Problem, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Return each member's nonlinear parameters, and the members that are still in doubt."""
+class Searched(NamedTuple):
+    values: Array  # (members, nonlinear parameters)
+    doubtful: Array  # The members that need a search of their own.
+    suspects: Array  # Those that may, the likeliest first. Or the formula may not suit them.
+
+
+def search_batch(batch: Problem, rng: np.random.Generator) -> Searched:
+    starts = usual_starts(batch.model)
+    best, is_settled = _first_effort(batch, rng, starts)
+    is_settled &= ~_is_odd(batch, best) & ~_has_odd_signs(batch, best)
+    _search_again(batch, rng, best, ~is_settled, _SECOND_EFFORT * starts)
+    has_rival = best.next_rss <= noise_ceiling(batch, best.rss, batch.counts)
+    is_doubtful = (~is_settled & (best.finds < 3)) | ~best.is_sound | has_rival
+    suspects = np.flatnonzero(_is_odd(batch, best) & ~is_doubtful)
+    unexplained = (best.rss / batch.total_squares)[suspects]
+    order = np.argsort(-unexplained, kind="stable")
+    return Searched(best.values, np.flatnonzero(is_doubtful), suspects[order])
+
+
+def _first_effort(batch: Problem, rng: np.random.Generator, starts: int) -> tuple[_Best, Array]:
+    """Each member's optimum, and a mask of those that can be trusted if nothing is odd."""
     members = len(batch.response)
-    size = len(batch.model.nonlinear)
-    starts = 1 + size * (3 if batch.model.structure.angles else 1)  # Angles make many optima.
-    if size > 1 and members > 4 * _FORERUNNERS:
-        forerunners = batch.members(rng.permutation(members)[:_FORERUNNERS])
-        known = _multistart(forerunners, rng, 2 * starts).values
-        first = _multistart(batch, rng, starts - _BORROWED, _borrowed(rng, known, members))
-    else:
-        first = _multistart(batch, rng, starts)
-    values = first.values
-    doubtful = np.flatnonzero((first.finds < 2) | ~first.is_sound | ~first.is_patternless)
-    if not len(doubtful):
-        return values, doubtful
-    suggested = _borrowed(rng, values, len(doubtful))
-    suggested[:, : len(doubtful)] = values[doubtful]  # So that none ends worse than it was.
-    second = _multistart(batch.members(doubtful), rng, _SECOND_EFFORT * starts, suggested)
-    values[doubtful] = second.values
-    # If all members have a pattern, the formula is at fault, and no search would help.
-    is_odd = ~second.is_patternless & (second.variance > _ODD_VARIANCE * np.median(first.variance))
-    return values, doubtful[(second.finds < 3) | ~second.is_sound | is_odd]
+    if members <= 2 * _FORERUNNERS:
+        best = _multistart(batch, rng, _SECOND_EFFORT * starts)
+        return best, (best.finds >= 3) & best.is_sound
+    known = _multistart(batch.members(rng.permutation(members)[:_FORERUNNERS]), rng, 2 * starts)
+    if (known.next_rss < _LOOKS_RIGHT * known.rss).any():
+        best = _multistart(batch, rng, 2 * starts, _borrowed(rng, known.values, _BORROWED, members))
+        return best, (best.finds > starts) & best.is_sound
+    best = _multistart(batch, rng, 0, _borrowed(rng, known.values, 1, members))
+    is_close = best.has_arrived & best.is_sound & (best.rss < _CLOSE_FIT * batch.total_squares)
+    is_close &= ~_is_odd(batch, best)
+    _search_again(batch, rng, best, ~is_close, starts)
+    return best, is_close | ((best.finds > max(2, starts / 2)) & best.is_sound)
 
 
-def _borrowed(rng: np.random.Generator, optima: Array, members: int) -> Array:
-    return rng.choice(optima, (BATCHED.entrants, _BORROWED * members))
+def _is_odd(batch: Problem, best: _Best) -> Array:
+    variances = best.rss / batch.counts
+    is_noisier = variances > _ODD_VARIANCE * np.median(variances)
+    return np.asarray(((best.pattern > _PATTERN) | is_noisier) & batch.is_noisy(best.rss))
+
+
+def _has_odd_signs(batch: Problem, best: _Best) -> Array:
+    """More negative parameters than most members have may be another form of the same curve."""
+    counts = negatives(batch, best.values)
+    usual = np.median(counts)
+    odd = np.flatnonzero(counts > usual)
+    counts[odd] = negatives(batch, canonical(batch.members(odd), best.values[odd]))
+    return np.asarray(counts > usual)
+
+
+def _search_again(
+    batch: Problem, rng: np.random.Generator, best: _Best, is_wanted: Array, starts: int
+) -> None:
+    members = np.flatnonzero(is_wanted)
+    if len(members):
+        suggested = _borrowed(rng, best.values, _BORROWED, len(members))
+        suggested[:, 0] = best.values[members]  # So that none ends worse than it was.
+        best[members] = _multistart(batch.members(members), rng, starts, suggested)
+
+
+def _borrowed(rng: np.random.Generator, optima: Array, tournaments: int, members: int) -> Array:
+    return rng.choice(optima, (BATCHED.entrants, tournaments, members))
 
 
 def _multistart(
@@ -64,27 +115,44 @@ def _multistart(
 ) -> _Best:
     """Hold `starts` tournaments of drawn candidates a member, and any `suggested`.
 
-    Entrants have the shape (entrants, tournaments, parameters). Tournaments take members in turn.
+    Entrants have the shape (entrants, tournaments, members, parameters).
     """
     members = len(batch.response)
-    entrants = draw(batch, rng, BATCHED.entrants * starts * members, first_residual(batch))
-    entrants = entrants.reshape(BATCHED.entrants, starts * members, -1)
-    if suggested is not None:
-        entrants = np.hstack([entrants, suggested])
+    if suggested is None:
+        suggested = np.empty((BATCHED.entrants, 0, members, len(batch.model.nonlinear)))
+    size = max(1, BATCH_VALUES // batch.rows // (starts + suggested.shape[1]))
+    found = []
+    for number in range(count_parts(members, size)):
+        own = batch.members(part(number, size))
+        entrants = suggested[:, :, part(number, size)]
+        if starts:
+            count = BATCHED.entrants * starts * len(own.response)
+            drawn = draw(own, rng, count, first_residual(own))
+            entrants = np.hstack([entrants, drawn.reshape(-1, starts, *entrants.shape[2:])])
+        found.append(_race(own, entrants.reshape(BATCHED.entrants, -1, entrants.shape[3])))
+    return _Best.stacked(found)
+
+
+def _race(batch: Problem, entrants: Array) -> _Best:
+    """`entrants` is (entrants, tournaments, parameters), and tournaments take members in turn."""
+    members = len(batch.response)
     repeated = batch.members(np.resize(np.arange(members), entrants.shape[1]))
     scores = np.array([projected(repeated, candidates).rss for candidates in entrants])
     chosen = winners(entrants.swapaxes(0, 1), scores.T)
     points, _ = BATCHED.race(repeated, chosen, np.full(members, np.inf))
     rss = points.rss.reshape(-1, members)  # (starts, members)
+    has_arrived = (points.gain <= _ARRIVED * points.rss).reshape(rss.shape)
     lowest = rss.min(axis=0)
     is_lowest = BATCHED.agree(batch, lowest, rss)
-    order = rss
-    if batch.model.structure.angles:
-        order = np.where(is_lowest, alias_order(repeated, points.values).reshape(rss.shape), np.inf)
-    values = winners(points.values.reshape(*rss.shape, -1).swapaxes(0, 1), order.T)
-    fit = projected(batch, values)
-    is_sound = np.isfinite(lowest) & ~has_pole(batch, batch.model.joined(values, fit.coefficients))
-    neighbours = np.vecdot(fit.residual[:, 1:], fit.residual[:, :-1])
-    correlation = neighbours / (lowest + batch.negligible(lowest))
-    is_patternless = correlation < _PATTERN / np.sqrt(batch.counts)
-    return _Best(values, is_lowest.sum(axis=0), is_sound, is_patternless, lowest / batch.counts)
+    order = np.where(is_lowest, form_order(repeated, points.values).reshape(rss.shape), np.inf)
+    best = points[order.argmin(axis=0) * members + np.arange(members)]
+    values = best.joined(batch)
+    return _Best(
+        values=best.values,
+        rss=lowest,
+        next_rss=np.where(has_arrived & ~is_lowest, rss, np.inf).min(axis=0),
+        finds=is_lowest.sum(axis=0),
+        has_arrived=(has_arrived & is_lowest).any(axis=0),
+        is_sound=np.isfinite(lowest) & ~has_pole(batch, values),
+        pattern=serial_score(batch, batch.residuals(values)),
+    )

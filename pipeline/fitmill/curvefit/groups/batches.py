@@ -9,11 +9,13 @@ import numpy as np
 from fitmill.curvefit.auto.sampling import SAMPLE_ROWS
 from fitmill.curvefit.inference.covariance import Inference
 from fitmill.curvefit.method import Method
+from fitmill.curvefit.model.protocol import Model
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
 from fitmill.search.protocol import Plan
 
-_BATCH_VALUES = 24_000  # Members × rows, so that a batch's arrays stay in the cache.
+# Members × rows × starts. Less, and NumPy's calls cost more than their arithmetic.
+BATCH_VALUES = 300_000
 _MOST_PADDED = 1.5  # A batch's longest member, over its shortest.
 
 
@@ -48,7 +50,7 @@ class Groups:
         stretch = _MOST_PADDED if self.whole.noise.is_least_squares else 1
         longest = min(stretch * sizes[first], SAMPLE_ROWS)
         end = int(np.searchsorted(sizes, longest, side="right"))
-        return min(end, first + _BATCH_VALUES // int(sizes[end - 1]))
+        return min(end, first + max(1, BATCH_VALUES // usual_starts(model) // int(sizes[end - 1])))
 
     def batch(self, unit: int) -> Problem:
         """A unit's problem: a batch, or one plain table for a group that is searched alone."""
@@ -70,3 +72,8 @@ class Groups:
     def in_order(self, inferences: Sequence[Inference]) -> Inference:
         """From one inference a batch, to a row for each group."""
         return Inference.stacked(inferences)[np.argsort(np.concatenate(self.batches))]
+
+
+def usual_starts(model: Model) -> int:
+    """For each member of a batch. Angles make many optima."""
+    return max(2, 1 + len(model.nonlinear) * (3 if model.structure.angles else 1))

@@ -5,24 +5,28 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitmill.curvefit.auto.canonical import canonical
+from fitmill.curvefit.auto.canonical import SAME_OPTIMUM, canonical
+from fitmill.curvefit.auto.contenders import noise_ceiling
 from fitmill.curvefit.auto.multistart import MOST_STEPS
 from fitmill.curvefit.groups.batch_search import search_batch
 from fitmill.curvefit.groups.batches import Groups
+from fitmill.curvefit.groups.outliers import far_noisier
 from fitmill.curvefit.inference.covariance import Inference, infer
+from fitmill.curvefit.inference.exchanges import with_exchanges
 from fitmill.curvefit.inference.jacobian import Assess
-from fitmill.curvefit.local.levenberg import NEAR_DAMPING, descend
+from fitmill.curvefit.inference.profile import needs_profile, profiled_ends
+from fitmill.curvefit.local.levenberg import NEAR_DAMPING, descend, projected
 from fitmill.curvefit.local.reweighting import least_deviant, reweigh
 from fitmill.curvefit.method import Method, solve
 from fitmill.curvefit.noise.gaussian import Gaussian
 from fitmill.curvefit.problem import Problem
-from fitmill.curvefit.solution import Solution
+from fitmill.curvefit.solution import Solution, Solutions
 from fitmill.errors import InputError
-from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Step, UnitStage, generator, run_inline
 
 _FINAL_TOLERANCE = 1e-17  # Leaves the estimates good to about eight digits.
+_MOST_IN_VAIN = 3  # Searches of suspects in a row. Then the formula is at fault, or the noise.
 USUAL_PASSES = 100  # Over a group's rows, in a search.
 
 
@@ -31,47 +35,70 @@ USUAL_PASSES = 100  # Over a group's rows, in a search.
 class FitEach(UnitStage[Groups, Inference]):
     """The result has a row for each group, of NaN if it failed."""
 
+    interval: str = "t"
+
     def plan(self, problem: Groups) -> Plan:
         return problem.plan(USUAL_PASSES)
 
     def evaluate_unit(self, problem: Groups, unit: int) -> Inference:
         batch = problem.batch(unit)
-        values, confirmed = search_each(batch, problem.method, unit)
-        return infer(batch, run_inline(Assess(values), batch), confirmed)
+        solutions = search_each(batch, problem.method, unit)
+        estimates = run_inline(Assess(solutions.values), batch)
+        solutions = with_exchanges(batch, solutions, estimates.rss)
+        found = infer(batch, estimates, solutions, self.interval)
+        if needs_profile(batch, self.interval):
+            found.ends = profiled_ends(batch, found, self.interval, np.arange(len(batch.start)))
+        return found
 
     def advance(self, problem: Groups, outputs: Sequence[Inference]) -> Step[Inference]:
         found = problem.in_order(outputs)
+        found.is_noisiest = far_noisier(found)
         total = float(found.rss[np.isfinite(found.rss)].sum())
         return Step(found, Progress(total, total, len(found.rss)))
 
 
-def search_each(batch: Problem, method: Method, unit: int) -> tuple[Array, Array]:
-    """Return each member's parameters, and whether restarts confirmed them."""
+def search_each(batch: Problem, method: Method, unit: int) -> Solutions:
     if not batch.is_batch:
-        solution = _search_alone(batch, method)
-        return solution.values[None], np.array([solution.confirmed])
+        return Solutions.of([_search_alone(batch, method)])
     if batch.noise.is_least_squares:
         return _least_squares(batch, unit)
-    starts, confirmed = zip(*(_least_squares(pilot, unit) for pilot in batch.pilots), strict=True)
-    optima = [reweigh(batch, values) for values in starts]
+    by_pilot = [_least_squares(pilot, unit) for pilot in batch.pilots]
+    optima = [reweigh(batch, own.values) for own in by_pilot]
     best = least_deviant(batch, optima)
-    return np.choose(best[:, None], optima), np.choose(best, confirmed)
+    found = Solutions.unrivalled(np.choose(best[:, None], optima))
+    found.confirmed = np.choose(best, [own.confirmed for own in by_pilot])
+    return found
 
 
-def _least_squares(batch: Problem, unit: int) -> tuple[Array, Array]:
+def _least_squares(batch: Problem, unit: int) -> Solutions:
     members = len(batch.response)
-    confirmed = np.ones(members, bool)
+    found = Solutions.unrivalled(np.empty((members, len(batch.start))))
     nonlinear = np.empty((members, 0))
+
+    def is_improved_alone(member: int) -> bool:
+        own = batch.observations.members(member).subset(slice(batch.counts[member]))
+        problem = replace(batch, observations=own, noise=Gaussian())
+        solution = _search_alone(problem, Method())
+        found[[member]] = Solutions.of([solution])
+        rivals = np.array([nonlinear[member], solution.values[batch.model.nonlinear]])
+        before, after = projected(problem, rivals).rss
+        if after <= noise_ceiling(problem, before, problem.rows):
+            nonlinear[member] = rivals[1]
+        return bool(after < before * (1 - SAME_OPTIMUM))
+
     if not batch.model.is_linear:
-        nonlinear, doubtful = search_batch(batch, generator(batch.seed, 2, unit))
+        nonlinear, doubtful, suspects = search_batch(batch, generator(batch.seed, 2, unit))
         for member in doubtful:
-            own = batch.observations.members(member).subset(slice(batch.counts[member]))
-            solution = _search_alone(replace(batch, observations=own, noise=Gaussian()), Method())
-            nonlinear[member] = solution.values[batch.model.nonlinear]
-            confirmed[member] = solution.confirmed
+            is_improved_alone(member)
+        in_vain = 0
+        for member in suspects:
+            in_vain = 0 if is_improved_alone(member) else in_vain + 1
+            if in_vain == _MOST_IN_VAIN:
+                break
     starts = canonical(batch, nonlinear)
     point, _ = descend(batch, starts, _FINAL_TOLERANCE, MOST_STEPS, damping=NEAR_DAMPING)
-    return np.where(np.isinf(point.rss[:, None]), np.nan, point.joined(batch)), confirmed
+    found.values = np.where(np.isinf(point.rss[:, None]), np.nan, point.joined(batch))
+    return found
 
 
 def _search_alone(problem: Problem, method: Method) -> Solution:

@@ -26,7 +26,7 @@ _TOLERANCE = 1e-10
 @portable
 @dataclass(frozen=True)
 class Bootstrap(UnitStage[Problem, Array]):
-    """Refit to responses that the noise model simulates. The result is (parameters, 2)."""
+    """Refit to responses that the noise model simulates. The result is (1, parameters, 2)."""
 
     inference: Inference
     resamples: int
@@ -57,7 +57,7 @@ class Bootstrap(UnitStage[Problem, Array]):
         tail = ndtr(-problem.noise.critical_value(max(dof, 1)))
         ends = np.nanquantile(np.vstack(outputs), [tail, 1 - tail], axis=0).T
         is_undetermined = self.inference.confounded[0] | (dof == 0)
-        return Step(np.where(is_undetermined[:, None], np.nan, ends))
+        return Step(np.where(is_undetermined[:, None], np.nan, ends)[np.newaxis])
 
 
 def _unit_size(problem: Problem) -> int:

@@ -8,14 +8,18 @@ import numpy as np
 from fitmill.curvefit.auto.patterns import lacks_fit
 from fitmill.curvefit.auto.plausibility import has_needle, has_pole
 from fitmill.curvefit.inference.jacobian import Assess, Estimates
+from fitmill.curvefit.inference.scatter import scatter_of
 from fitmill.curvefit.local.reweighting import weighted_at
+from fitmill.curvefit.noise.protocol import Noise, t_value
 from fitmill.curvefit.problem import Problem
+from fitmill.curvefit.solution import Solutions
 from fitmill.numerics.arrays import Array, Rows
 from fitmill.search.codec import portable
 from fitmill.search.protocol import run_inline
 
 _INVOLVED = 1e-6  # A parameter with more than this in a null direction is confounded.
 _CONVERGED = 1e-6  # The share of the RSS that a further step may still promise.
+_MOST_DIGITS = 300  # Doubles end at 308, and slopes overflow a little sooner.
 _CORNER_ROWS = 10  # At a corner, the rows' worth of the RSS that it may promise in vain.
 
 
@@ -33,6 +37,11 @@ class Inference(Rows):
     dof: Array
     total_squares: Array
     log_likelihood: Array
+    ends: Array  # Of the 95% intervals: (members, parameters, 2).
+    widening: Array  # With `uneven_dof`, as in `Scatter`.
+    uneven_dof: Array
+    rivals: Array  # As in `Solutions`.
+    rival_rss: Array
 
     # Masks, (members, parameters).
     at_bound: Array
@@ -45,6 +54,8 @@ class Inference(Rows):
     pole: Array
     needle: Array
     lacks_fit: Array
+    is_uneven: Array
+    is_noisiest: Array  # It scatters far more than the other groups.
 
     @property
     def determined(self) -> Array:
@@ -55,6 +66,27 @@ class Inference(Rows):
         errors = np.hypot.reduce(self.root, axis=2) * self.scale[:, None]
         return np.where(self.determined & np.isfinite(errors), errors, np.nan)
 
+    @property
+    def has_foundered(self) -> Array:
+        """Whether a search ended at the edge of the range of doubles, or is lost for all to see."""
+        is_extreme = (np.abs(np.log10(np.abs(self.values))) > _MOST_DIGITS) & (self.values != 0)
+        is_adrift = ~self.converged | self.flat.any(axis=1) | self.confounded.any(axis=1)
+        return np.asarray(is_extreme.any(axis=1) | (is_adrift & self.lacks_fit & ~self.confirmed))
+
+    @property
+    def distinct_rivals(self) -> Array:
+        """A mask of the rivals that the intervals don't already allow for: (members, rivals)."""
+        lower, upper = self.ends.transpose(2, 0, 1)[:, :, None]
+        return np.asarray(((self.rivals < lower) | (self.rivals > upper)).any(axis=2))
+
+    def set_t_intervals(self, noise: Noise, interval: str) -> None:
+        """With `auto`, they suit any uneven scatter."""
+        multiples = noise.critical_value(self.dof)[:, None] * np.ones_like(self.values)
+        if interval == "auto":
+            uneven = self.is_uneven
+            multiples[uneven] = t_value(self.uneven_dof[uneven]) * self.widening[uneven]
+        self.ends = self.values[..., None] + (multiples * self.errors)[..., None] * [-1, 1]
+
 
 class _Decomposition(NamedTuple):
     root: Array
@@ -62,7 +94,8 @@ class _Decomposition(NamedTuple):
     confounded: Array
 
 
-def infer(problem: Problem, estimates: Estimates, confirmed: Array) -> Inference:
+def infer(problem: Problem, estimates: Estimates, found: Solutions, interval: str) -> Inference:
+    """Its intervals are those of t, from which any profile goes on."""
     noise = problem.noise
     values = estimates.values
     optimum = estimates
@@ -77,7 +110,10 @@ def infer(problem: Problem, estimates: Estimates, confirmed: Array) -> Inference
     rows = np.broadcast_to(problem.counts, len(values))
     rank = for_errors.root.any(axis=1).sum(axis=1)
     dof = rows - rank - flat.sum(axis=1)
-    return Inference(
+    residuals = noise.standardised(problem, values)
+    has_pattern = lacks_fit(problem, residuals)
+    scatter = scatter_of(problem, values, residuals, for_errors.root, dof)
+    inference = Inference(
         values=values,
         root=for_errors.root,
         scale=noise.scale(problem, values, estimates.rss, dof),
@@ -86,15 +122,29 @@ def infer(problem: Problem, estimates: Estimates, confirmed: Array) -> Inference
         dof=dof,
         total_squares=problem.total_squares,
         log_likelihood=noise.log_likelihood(problem, values, estimates.rss),
+        ends=np.empty((*values.shape, 2)),
+        widening=scatter.widening,
+        uneven_dof=scatter.dof,
+        rivals=found.rivals,
+        rival_rss=found.rival_rss,
         at_bound=at_bound,
         flat=flat,
         confounded=for_errors.confounded,
         converged=_has_converged(problem, optimum, at_optimum.fittable),
-        confirmed=confirmed,
+        confirmed=found.confirmed,
         pole=has_pole(problem, values),
         needle=has_needle(problem, values),
-        lacks_fit=lacks_fit(problem, values),
+        lacks_fit=has_pattern,
+        is_uneven=scatter.is_uneven & ~has_pattern,  # A missing term passes for scatter.
+        is_noisiest=np.zeros(len(values), bool),
     )
+    inference.set_t_intervals(noise, interval)
+    return inference
+
+
+def unit_root(problem: Problem, values: Array, held: Array) -> Array:
+    """The root of the covariance at a scale of 1, with some parameters held."""
+    return _decomposed(problem, run_inline(Assess(values), problem).jacobian, held).root
 
 
 def _decomposed(problem: Problem, jacobian: Array, held: Array) -> _Decomposition:

@@ -1,91 +1,198 @@
-"""Profile intervals (Bates and Watts, Nonlinear Regression Analysis, 1988, section 6.1)."""
+"""Profile intervals (Bates and Watts, Nonlinear Regression Analysis, 1988, section 6.1).
+
+A parameter is moved, and the others refitted, until the RSS has risen by as much as it would at
+the end of the t interval if the model were linear. That is where the F test rejects, and it
+carries over any widening of the t interval.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitmill.curvefit.inference.covariance import Inference
-from fitmill.curvefit.local.levenberg import descend
+from fitmill.curvefit.inference.covariance import Inference, unit_root
+from fitmill.curvefit.inference.crossings import Probes, crossings
+from fitmill.curvefit.local.levenberg import MOVED_DAMPING, descend
+from fitmill.curvefit.local.reweighting import weighted_at
 from fitmill.curvefit.problem import Problem
-from fitmill.numerics.arrays import Array
+from fitmill.numerics.arrays import Array, Rows
+from fitmill.numerics.parts import count_parts, part
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage
 
-_MOST_PROBES = 60
-_FARTHEST = 1e7  # Standard errors; a profile that hasn't risen by then never will.
-_CLOSE_ENOUGH = 1e-7  # Of the profile's t, to the critical value.
-_TOLERANCE = 1e-14  # Of each refit: the square of the figure above.
-_MOST_STEPS = 100
-
-
-class _Probe(NamedTuple):
-    distance: float  # Of the parameter from its estimate.
-    rise: float  # The profile's t: the root of the rise in RSS, over the scale.
+# How far the profile's t may be from the critical value at both ends of a t interval that is
+# kept, as a share. If the two ends are off by this much each way, it still covers 94.6%.
+NEARLY_LINEAR = 0.1
+# Of the profile's t, before a last secant step, which about squares the error.
+TOLERANCES = {"auto": 0.01, "profile": 1e-4}
+_HASTY_TOLERANCE = 0.1  # For `auto` in a batch. Most ends then need one refit.
+_MOST_STEPS = 30
+_OVERTAKEN = 1.05  # Times an end's distance from the estimate.
+_FURTHER = 0.2  # Likewise: the first step on from there.
+USUAL_PASSES = 10  # Over the rows, for each parameter.
+_UNIT_VALUES = 16_384  # Parameters × rows, so that a unit's arrays stay in the cache.
 
 
 @portable
 @dataclass(frozen=True)
 class Profile(UnitStage[Problem, Array]):
-    """Move one parameter, refitting the others, until the RSS has risen by the critical amount.
-
-    A unit is one end of one interval. The result has the shape (parameters, 2).
-    """
+    """For one table, with some parameters to a unit. The result is (1, parameters, 2)."""
 
     inference: Inference
+    interval: str
 
     def plan(self, problem: Problem) -> Plan:
-        units = 2 * len(problem.start)
-        passes = units * _MOST_STEPS
-        return Plan(units, passes * problem.rows * problem.model.terms_and_slopes.operations)
+        size = len(problem.start)
+        work = size * USUAL_PASSES * problem.rows * problem.model.terms_and_slopes.operations
+        return Plan(count_parts(size, _unit_size(problem)), work)
 
-    def evaluate_unit(self, problem: Problem, unit: int) -> float:
-        found = self.inference
-        index, is_upper = divmod(unit, 2)
-        centre = found.values[0, index]
-        error = found.errors[0, index]
-        if not error > 0:
-            return float(centre + error)  # NaN if it is undetermined.
-        side = 1 if is_upper else -1
-        bound = (problem.box.upper if is_upper else problem.box.lower)[index]
-        furthest = min(abs(bound - centre), _FARTHEST * error)
-        wanted = float(problem.noise.critical_value(found.dof[0]))
-        others = np.delete(found.values, index, axis=1)
-        inside = _Probe(0.0, 0.0)
-        outside = None
-        distance = wanted * error / 2
-        for _ in range(_MOST_PROBES):
-            distance = min(distance, furthest)
-            rss, refitted = _refitted(problem.holding({index: centre + side * distance}), others)
-            rise = np.sqrt(max(rss - found.rss[0], 0)) / found.scale[0]
-            if abs(rise - wanted) < _CLOSE_ENOUGH:
-                break
-            if not rise < wanted:
-                outside = _Probe(distance, rise)
-            elif distance == furthest:
-                return float(bound)
-            else:
-                inside = _Probe(distance, rise)
-                others = refitted
-            distance = _next_distance(inside, outside, wanted)
-        return float(centre + side * distance)
+    def evaluate_unit(self, problem: Problem, unit: int) -> "Reached":
+        indices = np.arange(len(problem.start))[part(unit, _unit_size(problem))]
+        return _Profiler(problem, self.inference, self.interval).follow(indices)
 
-    def advance(self, problem: Problem, outputs: Sequence[float]) -> Step[Array]:
-        return Step(np.reshape(outputs, (-1, 2)))
+    def advance(self, problem: Problem, outputs: Sequence["Reached"]) -> Step[Array]:
+        return Step(
+            _Profiler(problem, self.inference, self.interval).ends(Reached.stacked(outputs))
+        )
 
 
-def _next_distance(inside: _Probe, outside: _Probe | None, wanted: float) -> float:
-    """Extrapolate until the end is bracketed, then use false position, never too near a side."""
-    if outside is None:
-        growth = wanted / max(inside.rise, 1e-9)
-        return inside.distance * min(max(growth, 1.5), 4)
-    share = 0.5
-    if np.isfinite(outside.rise):
-        share = (wanted - inside.rise) / (outside.rise - inside.rise)
-    return inside.distance + (outside.distance - inside.distance) * min(max(share, 0.02), 0.98)
+def _unit_size(problem: Problem) -> int:
+    return max(1, _UNIT_VALUES // problem.rows) if problem.model.abilities.is_vectorised else 1
 
 
-def _refitted(problem: Problem, values: Array) -> tuple[float, Array]:
-    point, _ = descend(problem, values[:, problem.model.nonlinear], _TOLERANCE, _MOST_STEPS)
-    return float(point.rss[0]), point.joined(problem)
+def needs_profile(problem: Problem, interval: str) -> bool:
+    is_straight = problem.model.is_linear and problem.box.is_open
+    return interval == "profile" or (interval == "auto" and not is_straight)
+
+
+def profiled_ends(problem: Problem, found: Inference, interval: str, indices: Array) -> Array:
+    """All intervals, with those at `indices` profiled as `interval` asks."""
+    profiler = _Profiler(problem, found, interval)
+    return profiler.ends(profiler.follow(indices))
+
+
+@portable
+@dataclass
+class Reached(Rows):
+    """Where some profiles end. Each is one side of one parameter of one member."""
+
+    member: Array
+    index: Array
+    side: Array  # 0 for the lower end, and 1 for the upper.
+    place: Array
+    values: Array  # Of all parameters there.
+
+
+class _Profiler:
+    def __init__(self, problem: Problem, found: Inference, interval: str) -> None:
+        self.found = found
+        self.interval = interval
+        is_hasty = problem.is_batch and interval == "auto"
+        self.tolerance = _HASTY_TOLERANCE if is_hasty else TOLERANCES[interval]
+        self.is_noisy = problem.is_noisy(found.rss)
+        self.lowest = found.rss
+        self.root = found.root
+        if problem.pins is not None or not problem.noise.is_least_squares:
+            held = found.at_bound | found.flat
+            if problem.pins is not None:
+                held = held | ~np.isnan(problem.pins)
+            if not problem.noise.is_least_squares:
+                problem = weighted_at(problem, found.values)
+            self.lowest = problem.rss(found.values)
+            self.root = unit_root(problem, found.values, held)
+        self.problem = problem  # Least squares, of which the estimates are the optimum.
+        self.errors = np.hypot.reduce(self.root, axis=2)
+        self.heights = (np.ptp(found.ends, axis=2) / 2 / self.errors) ** 2  # The critical rises.
+
+    def follow(self, indices: Array) -> Reached:
+        """Profile some parameters: with `auto`, only where the model isn't nearly linear."""
+        heights = self.heights[:, indices]
+        directions = self.root[:, indices] / self.errors[:, indices, None]
+        # From the estimates to where a linear model would have them at each upper end.
+        moves = directions @ self.root.mT * np.sqrt(heights)[..., None]
+        is_wanted = (heights > 0) & (heights < np.inf) & self.is_noisy[:, None]
+        if self.interval == "auto":
+            is_wanted &= ~self._is_nearly_linear(moves, heights)
+        member, own, side = np.nonzero(is_wanted[..., None] & np.ones(2, bool))
+        index = indices[own]
+        values = self.found.values[member]
+        guessed = values + np.where(side, 1, -1)[:, None] * moves[member, own]
+        guess = Reached(member, index, side, self.found.ends[member, index, side], guessed)
+        centre = Probes(self.found.values[member, index], np.zeros(len(member)), values)
+        return self._crossings(centre, guess)
+
+    def ends(self, reached: Reached) -> Array:
+        """(members, parameters, 2)
+
+        Where one profile has gone beyond another's end, that one was in the wrong valley, and
+        goes on from there.
+        """
+        ends = self.found.ends.copy()
+        ends[reached.member, reached.index, reached.side] = reached.place
+        overtaken = self._overtaken(reached)
+        if len(overtaken.member):
+            centre = self._refit(overtaken, overtaken.place, overtaken.values)
+            estimates = self.found.values[overtaken.member, overtaken.index]
+            further = centre.place + _FURTHER * (centre.place - estimates)
+            is_inside = centre.rise < 1
+            guess = replace(overtaken, place=further, values=centre.values)
+            again = self._crossings(centre[is_inside], guess[is_inside])
+            ends[again.member, again.index, again.side] = again.place
+        return ends
+
+    def _overtaken(self, reached: Reached) -> Reached:
+        """The profiles that others went well beyond, each with the furthest such point."""
+        members, size = self.found.values.shape
+        points = np.full((members, 2 * size, size), np.nan)
+        points[reached.member, 2 * reached.index + reached.side] = reached.values
+        estimates = self.found.values[reached.member, reached.index]
+        places = points[reached.member, :, reached.index]  # (profiles, points)
+        shares = np.nan_to_num((places - estimates[:, None]) / (reached.place - estimates)[:, None])
+        furthest = points[reached.member, shares.argmax(axis=1)]
+        place = furthest[np.arange(len(furthest)), reached.index]
+        return replace(reached, place=place, values=furthest)[shares.max(axis=1) > _OVERTAKEN]
+
+    def _is_nearly_linear(self, moves: Array, heights: Array) -> Array:
+        """Whether the RSS rises as it should at both ends of each move, with no refit."""
+        members, count, size = moves.shape
+        moved = self.found.values + np.stack([-moves, moves]).swapaxes(1, 2)
+        if self.problem.is_batch:
+            rss = np.array([self.problem.rss(own) for own in moved.reshape(-1, members, size)])
+        else:
+            rss = self.problem.rss(moved.reshape(-1, size))
+        rises = np.sqrt((rss.reshape(2, count, members) - self.lowest) / heights.T)
+        is_allowed = self.problem.box.holds(moved).all(axis=3)
+        return np.asarray(((np.abs(rises - 1) < NEARLY_LINEAR) & is_allowed).all(axis=0).T)
+
+    def _crossings(self, centre: Probes, guess: Reached) -> Reached:
+        if not len(guess.member):
+            return guess
+        box = self.problem.box[guess.index]
+        found = crossings(
+            lambda positions, places, starts: self._refit(guess[positions], places, starts),
+            centre,
+            Probes(guess.place, np.ones(len(guess.place)), guess.values),
+            np.where(guess.side, box.upper, box.lower),
+            self.tolerance,
+        )
+        return replace(guess, place=found.place, values=found.values)
+
+    def _refit(self, profiles: Reached, places: Array, starts: Array) -> Probes:
+        heights = self.heights[profiles.member, profiles.index]
+        lowest = self.lowest[profiles.member]
+        problem = self.problem.members(profiles.member)
+        pins = np.full(starts.shape, np.nan) if problem.pins is None else problem.pins.copy()
+        pins[np.arange(len(pins)), profiles.index] = places
+        problem = replace(problem, pins=pins)
+        starts = np.where(np.isnan(pins), problem.box.clip(starts), pins)
+        # What a descent leaves undone is allowed for, so it need only come near.
+        undone = self.tolerance * heights
+        point, _ = descend(
+            problem,
+            starts[:, problem.model.nonlinear],
+            undone / (lowest + heights),
+            _MOST_STEPS,
+            damping=MOVED_DAMPING,
+        )
+        risen = point.rss - np.fmin(point.gain, undone) - lowest
+        return Probes(places, np.sqrt(np.maximum(risen, 0) / heights), point.joined(problem))

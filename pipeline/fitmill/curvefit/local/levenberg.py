@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitmill.curvefit.box import Box
-from fitmill.curvefit.local.projection import Projection, as_columns, project
+from fitmill.curvefit.local.projection import Projection, as_columns, project, project_pinned
 from fitmill.curvefit.model.protocol import Evaluable
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array, Rows
@@ -29,8 +29,14 @@ _REJECTED_GROWTH = 6
 _FALL = 0.2
 _FALL_IF_EXACT = 0.03
 _EXACT_RATIO = 0.95
+_LEAST_RATIO = 1e-2  # A step that gains less of its promise has leapt to where nothing matters.
+# A parameter is running off to infinity if it grows so much for so small a share of the RSS.
+_RUNAWAY_GROWTH = 1.2
+_IDLE = 1e-7
+_POOR_RATIO = 0.9
 
 _ABSORBED = 1e-11  # A slope with less of its length outside the linear terms adds nothing to them.
+_LEAST_FACTOR = 1e-300
 _SUMMING_ERROR = 1e-14  # Of a sum of squares.
 
 
@@ -49,6 +55,19 @@ class Point(Rows):
     rotated_residual: Array  # Qᵀr: (candidates, parameters)
     lengths: Array  # Of R's columns.
     gain: Array  # |Qᵀr|², which an undamped step promises to take off the RSS.
+    is_logged: Array  # Whether a parameter's δ is in its logarithm, where its valley is straight.
+
+    def stepped(self, step: Array) -> Array:
+        if not self.is_logged.any():
+            return np.asarray(self.values + step)
+        factors = np.exp(step * np.sign(self.values))
+        return np.where(self.is_logged, self.values * factors, self.values + step)
+
+    def step_to(self, values: Array) -> Array:
+        if not self.is_logged.any():
+            return np.asarray(values - self.values)
+        logs = np.log(np.maximum(values / self.values, _LEAST_FACTOR)) * np.sign(self.values)
+        return np.where(self.is_logged, logs, values - self.values)
 
     def joined(self, problem: Problem) -> Array:
         return problem.model.joined(self.values, self.coefficients)
@@ -57,7 +76,14 @@ class Point(Rows):
 def projected(problem: Problem, values: Array) -> Projection:
     """The best linear parameters for each candidate's nonlinear ones."""
     *basis, target = _columns(problem, problem.model.terms, values)
-    return project(basis, target, problem.linear_box)
+    return _linear_fit(problem, basis, target)
+
+
+def _linear_fit(problem: Problem, basis: list[Array], target: Array, spare: int = 0) -> Projection:
+    if problem.pins is None:
+        return project(basis, target, problem.linear_box, spare)
+    pins = problem.pins[:, problem.model.linear]
+    return project_pinned(basis, target, pins, problem.linear_box, spare)
 
 
 def point_at(problem: Problem, values: Array) -> Point:
@@ -79,7 +105,7 @@ def linearise(problem: Problem, values: Array, columns: list[Array]) -> Point:
     """
     linear = len(problem.model.linear)
     size = values.shape[1]
-    fit = project(columns[:linear], columns[linear], problem.linear_box, spare=size)
+    fit = _linear_fit(problem, columns[:linear], columns[linear], spare=size)
     jacobian: dict[int, Array] = {}
     for (index, term), slope in zip(problem.model.slopes, columns[linear + 1 :], strict=True):
         is_offset = term == linear
@@ -89,10 +115,16 @@ def linearise(problem: Problem, values: Array, columns: list[Array]) -> Point:
         finite_slope(jacobian[index]) if index in jacobian else np.zeros_like(fit.residual)
         for index in range(size)
     ]
-    return point_from(values, fit, slopes, problem.nonlinear_box)
+    if problem.pins is not None:
+        is_free = np.isnan(problem.pins[:, problem.model.nonlinear])
+        slopes = [slope * is_free[:, index, None] for index, slope in enumerate(slopes)]
+    is_logged = problem.model.structure.multipliers & (values != 0)
+    return point_from(values, fit, slopes, problem.nonlinear_box, is_logged)
 
 
-def point_from(values: Array, fit: Projection, slopes: list[Array], box: Box) -> Point:
+def point_from(
+    values: Array, fit: Projection, slopes: list[Array], box: Box, is_logged: Array
+) -> Point:
     """Extend the linear terms' QR by the slopes, which projects those terms out of them."""
     linear = len(fit.qr.directions)
     residual = fit.residual
@@ -112,15 +144,17 @@ def point_from(values: Array, fit: Projection, slopes: list[Array], box: Box) ->
     triangle = fit.qr.triangle[:, linear:, linear:]
     lengths = np.hypot.reduce(triangle, axis=1, initial=0)
     is_useful = lengths > _ABSORBED * whole_lengths
+    units = np.where(is_logged, np.abs(values), 1)
     rotated = np.where(is_useful, rotated, 0)
     return Point(
         values=values,
         coefficients=fit.coefficients,
         rss=fit.rss,
-        triangle=np.where(is_useful[:, None], triangle, 0),
+        triangle=np.where(is_useful[:, None], triangle * units[:, None], 0),
         rotated_residual=rotated,
-        lengths=np.where(is_useful, lengths, 0),
+        lengths=np.where(is_useful, lengths * units, 0),
         gain=np.vecdot(rotated, rotated),
+        is_logged=is_logged,
     )
 
 
@@ -151,7 +185,10 @@ class Descent(Rows):
             [ −Sᵀ  √λ ] [ Dδ ] = [  0  ]
         """
         count, size = self.scales.shape
-        scales = np.where(self.scales > 0, self.scales, np.inf)
+        # A floor keeps a parameter that has almost ceased to matter from taking all of the step
+        # (Transtrum and Sethna, 2012). Only a logarithm has a scale for that.
+        floors = np.sqrt(self.point.rss)[:, None] * self.point.is_logged
+        scales = np.where(self.scales > 0, np.fmax(self.scales, floors), np.inf)
         scaled = self.point.triangle / scales[:, None]
         system = np.zeros((count, 2 * size, 2 * size))
         system[:, :size, size:] = scaled
@@ -161,7 +198,7 @@ class Descent(Rows):
         right_sides = np.zeros((count, 2 * size, 1))
         right_sides[:, :size, 0] = self.point.rotated_residual
         step = np.linalg.solve(system, right_sides)[:, size:, 0] / scales
-        return box.clip(self.point.values + step)
+        return box.clip(self.point.stepped(step))
 
     def take(self, problem: Problem, trial: Point) -> "Descent":
         """Accept each trial that is better, and adapt the damping to its gain ratio.
@@ -169,24 +206,29 @@ class Descent(Rows):
         The rule is Nielsen's (Damping Parameter in Marquardt's Method, 1999), with other limits.
         """
         old = self.point
-        moved = np.matvec(old.triangle, trial.values - old.values)
+        moved = np.matvec(old.triangle, old.step_to(trial.values))
         promised = np.vecdot(moved, 2 * old.rotated_residual - moved)
         achieved = old.rss - trial.rss
         # Near the optimum, rounding hides any change in RSS, but the gradient still shrinks.
         is_level = np.abs(achieved) <= problem.rounding(old.rss) + _SUMMING_ERROR * old.rss
-        is_better = np.where(is_level, trial.gain < old.gain, achieved > 0)
         gain_ratio = np.where(is_level, 1, np.clip(achieved / np.abs(promised), 0, 1))
+        is_better = np.where(is_level, trial.gain < old.gain, gain_ratio > _LEAST_RATIO)
         steepest_fall = np.where(gain_ratio > _EXACT_RATIO, _FALL_IF_EXACT, _FALL)
         if_accepted = np.fmax(1 - (2 * gain_ratio - 1) ** 3, steepest_fall)
         damping = self.damping * np.where(is_better, if_accepted, _REJECTED_GROWTH)
+        is_idle = is_better & (achieved < _IDLE * old.rss) & (gain_ratio < _POOR_RATIO)
+        if is_idle.any():  # Further out, the RSS would fall only by fitting rounding errors.
+            is_idle &= (np.abs(trial.values) > _RUNAWAY_GROWTH * np.abs(old.values)).any(axis=1)
+            damping[is_idle] = 2 * _HOPELESS_DAMPING
+            is_better &= ~is_idle
         if not is_better.all():
             trial[~is_better] = old[~is_better]
         scales = np.maximum(self.scales / 2, trial.lengths)
         return Descent(trial, np.maximum(damping, _LEAST_DAMPING), scales)
 
-    def is_done(self, problem: Problem, tolerance: float) -> Array:
+    def is_done(self, problem: Problem, tolerance: Array | float) -> Array:
         """Whether no step could gain `tolerance` of the RSS, or none gains anything."""
-        tolerance = max(tolerance, 100 * problem.model.abilities.accuracy**2)
+        tolerance = np.maximum(tolerance, 100 * problem.model.abilities.accuracy**2)
         enough = tolerance * self.point.rss + problem.rounding(0.0) / problem.rows
         done: Array = ~(self.point.gain > enough) | (self.damping > _HOPELESS_DAMPING)
         return done
@@ -199,7 +241,7 @@ Referee = Callable[[int, Array, Array], Array | bool]
 def descend(
     problem: Problem,
     starts: Array,
-    tolerance: float,
+    tolerance: Array | float,
     most_steps: int,
     *,
     damping: float = FAR_DAMPING,
@@ -209,9 +251,10 @@ def descend(
     descent = Descent.at(point_at(problem, starts.copy()), damping)
     active = np.arange(len(starts))
     reached = descent.point[active]
+    tolerances = np.broadcast_to(tolerance, len(starts))
     evaluations = len(starts)
     for step in range(1, most_steps + 1):
-        goes_on = ~descent.is_done(problem, tolerance)
+        goes_on = ~descent.is_done(problem, tolerances[active])
         if referee:
             goes_on &= referee(step, active, descent.point.rss)
         if not goes_on.all():

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.curvefit.box import Box
+from fitmill.curvefit.box import EVERYWHERE, Box
 from fitmill.curvefit.es.operators import as_fitness
 from fitmill.numerics.arrays import Array
 
@@ -92,9 +92,24 @@ def project(columns: list[Array], target: Array, box: Box, spare: int = 0) -> Pr
     if box.is_open or box.holds(free.coefficients).all():
         return free
     pins = _pinned_values(free, box)
-    bounded = _with_pins(columns, target, pins, spare)
+    bounded = project_pinned(columns, target, pins, EVERYWHERE, spare)
     bounded.coefficients = box.clip(bounded.coefficients)
     return bounded
+
+
+def project_pinned(
+    columns: list[Array], target: Array, pins: Array, box: Box, spare: int = 0
+) -> Projection:
+    """Fit with some coefficients held. `pins`, (candidates, columns), is NaN for the others."""
+    is_free = np.isnan(pins)
+    held = np.where(is_free, 0, pins)
+    columns = list(columns)
+    for index in np.flatnonzero(~is_free.all(axis=0)):
+        target = target - held[:, index, None] * columns[index]
+        columns[index] = columns[index] * is_free[:, index, None]
+    projection = project(columns, target, box, spare)
+    projection.coefficients = np.where(is_free, projection.coefficients, pins)
+    return projection
 
 
 def _unbounded(columns: list[Array], target: Array, spare: int) -> Projection:
@@ -108,18 +123,6 @@ def _unbounded(columns: list[Array], target: Array, spare: int) -> Projection:
     # Zero times a coefficient that overflowed is NaN, which disqualifies its candidate.
     rss = np.vecdot(residual, residual) + 0 * coefficients.sum(axis=1)
     return Projection(qr, coefficients, residual, as_fitness(rss))
-
-
-def _with_pins(columns: list[Array], target: Array, pins: Array, spare: int = 0) -> Projection:
-    """Fit with some coefficients held. `pins` is NaN for the others."""
-    free = np.isnan(pins)
-    held = np.nan_to_num(pins)
-    for index, column in enumerate(columns):
-        target = target - held[:, index, None] * column
-    masked = [column * free[:, index, None] for index, column in enumerate(columns)]
-    projection = _unbounded(masked, target, spare)
-    projection.coefficients += held
-    return projection
 
 
 def _pinned_values(free: Projection, box: Box) -> Array:
@@ -136,7 +139,7 @@ def _pinned_values(free: Projection, box: Box) -> Array:
     point = box.clip(free.coefficients)
     pins = np.where(point == free.coefficients, np.nan, point)
     for _ in range(4 * size):
-        trial = _with_pins(columns, target, pins)
+        trial = project_pinned(columns, target, pins, EVERYWHERE)
         inside = box.clip(trial.coefficients)
         move = trial.coefficients - point
         reach = np.where(inside == trial.coefficients, 1, (inside - point) / move)

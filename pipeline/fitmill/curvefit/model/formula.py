@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from fitmill.curvefit.model.offsets import shifted
 from fitmill.curvefit.model.protocol import Abilities, Evaluable, Model
 from fitmill.curvefit.model.structure import Structure
 from fitmill.curvefit.observations import RESPONSE, ROOT_WEIGHT, Observations
 from fitmill.formula.algebra import derivative, linear_parameters, simple, substitute
 from fitmill.formula.nodes import ZERO, Node, leaves, make, number, replace
+from fitmill.formula.printer import to_text
 from fitmill.formula.program import Program
 from fitmill.numerics.arrays import Array
 
@@ -24,7 +26,8 @@ class FormulaModel(Model):
         accuracy=1e-13,
     )
 
-    def __init__(self, expression: Node, is_weighted: bool) -> None:
+    def __init__(self, expression: Node, is_weighted: bool, left_side: str = "y") -> None:
+        self._left_side = left_side
         self._expression = expression
         self._is_weighted = is_weighted
         self.inputs = leaves([expression], "column", "match")
@@ -41,7 +44,7 @@ class FormulaModel(Model):
 
     def holding(self, held: Mapping[int, float]) -> Model:
         values = {self.parameters[index]: number(value) for index, value in held.items()}
-        return FormulaModel(replace(self._expression, values), self._is_weighted)
+        return FormulaModel(replace(self._expression, values), self._is_weighted, self._left_side)
 
     @cached_property
     def slopes(self) -> dict[tuple[int, int], Node]:
@@ -80,8 +83,18 @@ class FormulaModel(Model):
             outputs = [make("*", output, ROOT_WEIGHT) for output in outputs]
         return _Compiled(outputs, parameters, inputs)
 
-    def why_undefined(self, observations: Observations, values: Array) -> str:
+    def why_out_of_range(self, observations: Observations) -> str | None:
+        remedy = shifted(self._expression, observations.inputs)
+        if remedy is self._expression:
+            return None
         return (
+            "The formula has an exponential of a column that is far from zero, so the factor "
+            "before it is beyond what can be computed. Measure the column from nearby: "
+            f"{self._left_side} = {to_text(remedy)}"
+        )
+
+    def why_undefined(self, observations: Observations, values: Array) -> str:
+        return self.why_out_of_range(observations) or (
             "The formula overflows or is undefined on some row, whatever parameters were tried. "
             "Check for a division by zero, or the log or root of a negative column; "
             "--where can leave such rows out."

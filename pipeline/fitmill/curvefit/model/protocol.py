@@ -86,6 +86,10 @@ class Model(Protocol):
     def why_undefined(self, observations: Observations, values: Array) -> str:
         """What to tell a user when no candidate was finite. `values` is one that failed."""
 
+    def why_out_of_range(self, observations: Observations) -> str | None:
+        """What to tell a user if a failed fit may be due to a column's offset."""
+        return None
+
     @property
     def is_linear(self) -> bool:
         return not len(self.nonlinear)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitmill.formula.algebra import derivative
+from fitmill.formula.algebra import derivative, rounding_error
 from fitmill.formula.nodes import ZERO, Node, factors, leaves, make, parameter, replace, terms, walk
 from fitmill.formula.operations import COMPARISONS
 from fitmill.numerics.arrays import Array
@@ -96,6 +96,29 @@ class Structure:
         return sorted(within.difference(self.phases))
 
     @cached_property
+    def multipliers(self) -> Array:
+        """A mask of the parameters that act through their logarithm, as A in 1 + A*exp(-k*x).
+
+        They are factors beside an exponential that is being fitted, or in its base.
+        """
+        found: set[Node] = set()
+        for node in self._nodes:
+            if node.op == "**" and node.args[1].has_parameters:
+                found.update(factor for factor, _ in factors(node.args[0]))
+            elif node.op in ("*", "/"):
+                own = [factor for factor, _ in factors(node)]
+                if any(f.op in ("exp", "**") and f.args[-1].has_parameters for f in own):
+                    found.update(own)
+        added = {arg for node in self._nodes if node.op in ("+", "-") for arg in node.args}
+        return np.array([leaf in found - added for leaf in self.nonlinear], bool)
+
+    @cached_property
+    def signed(self) -> list[int]:
+        """The parameters whose sign has a meaning, unlike a position's or a phase's."""
+        unsigned = {*self.phases, *(position.place for position in self.positions(self.expression))}
+        return [index for index in range(len(self.nonlinear)) if index not in unsigned]
+
+    @cached_property
     def denominators(self) -> list[Node]:
         """What may cross zero to make a pole."""
         pending = [node.args[1] for node in self._nodes if node.op == "/"]
@@ -110,6 +133,10 @@ class Structure:
                 elif factor.has_data and factor.has_parameters:
                     found.append(factor)
         return list(dict.fromkeys(found))
+
+    @cached_property
+    def rounding_error(self) -> Node:
+        return rounding_error(self.expression)
 
     @cached_property
     def has_corners(self) -> bool:

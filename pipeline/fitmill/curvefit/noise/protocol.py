@@ -57,10 +57,23 @@ class Noise(ABC):
         """The least-squares problems from whose global optima the reweighting starts."""
         return [problem]
 
+    def standardised(self, problem: "Problem", values: Array) -> Array:
+        """Residuals that scatter alike in every row, if the noise is as this model has it."""
+        residuals = problem.residuals(values)
+        if self.is_least_squares:
+            return residuals
+        return np.asarray(residuals * np.sqrt(self.working_weights(problem, values)))
+
     def relative_deviation(self, fitted: Array) -> Array | float:
         """How a reading's deviation follows the curve, apart from the scale and its weight."""
         return 1.0
 
     def critical_value(self, dof: Array | int) -> Array:
         """The multiple of a standard error that spans 95%."""
-        return np.asarray(stdtrit(np.where(self.is_scale_known, np.inf, dof), 0.975))
+        return t_value(np.where(self.is_scale_known, np.inf, dof))
+
+
+def t_value(dof: Array) -> Array:
+    """The 97.5% point of t. It is slow to find, and groups have few distinct `dof`."""
+    distinct, positions = np.unique(dof, return_inverse=True)
+    return np.asarray(stdtrit(distinct, 0.975)[positions])

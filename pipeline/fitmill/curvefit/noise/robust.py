@@ -63,6 +63,10 @@ class Robust(Noise):
         residuals = problem.residuals(values)
         return _LOSSES[self.loss].weight((residuals / self._bends(problem, residuals)) ** 2)
 
+    def standardised(self, problem: Problem, values: Array) -> Array:
+        """Huber's ψ, in which an outlier counts for no more than it did in the fit."""
+        return np.asarray(problem.residuals(values) * self.working_weights(problem, values))
+
     def deviances(self, problem: Problem, rivals: Sequence[Array]) -> list[Array]:
         """All at the smallest of their bends, since a wider one would excuse a worse fit."""
         every = [problem.residuals(values) for values in rivals]

@@ -53,7 +53,9 @@ def _bind_formula(job: FitJob, header: Sequence[str], declared: list[str]) -> Bo
         parameters=formula.parameters,
         starts=job.start,
         notices=notices,
-        build=partial(FormulaModel, replace(formula.model, fixed)),
+        build=partial(
+            FormulaModel, replace(formula.model, fixed), left_side=to_text(formula.response)
+        ),
     )
 
 

@@ -10,6 +10,11 @@ class ParameterFigures(TypedDict):
     fixed: bool
 
 
+class RivalFigures(TypedDict):
+    rss: float
+    parameters: dict[str, float]
+
+
 class NoticeFields(TypedDict):
     code: str
     message: str
@@ -28,6 +33,7 @@ class FitFigures(TypedDict):
     aic: float | None
     aicc: float | None
     bic: float | None
+    rivals: list[RivalFigures]
     warnings: list[NoticeFields]
 
 

@@ -82,22 +82,27 @@ class GroupTask:
         return errors
 
     def begin(self) -> Stage[Groups, Inference]:
-        return shared.begin(self.shared) if len(self.shared) else FitEach()
+        return shared.begin(self.shared) if len(self.shared) else FitEach(self.setup.job.interval)
 
     @_without_collections()
     def conclude(self, outcome: Inference) -> GroupFits:
         setup = self.setup
-        is_finite = np.isfinite(outcome.rss)
-        if not is_finite.any():
-            raise self.problem.whole.undefined()
-        found = outcome[is_finite]
-        fitted = dict(zip(self.searched[is_finite].tolist(), figures_of(setup, found), strict=True))
+        whole = self.problem.whole
+        is_fitted = np.isfinite(outcome.rss)
+        is_lost = outcome.has_foundered | ~is_fitted
+        why = whole.model.why_out_of_range(whole.observations) if is_lost.any() else None
+        if why:
+            is_fitted &= ~is_lost
+        if not is_fitted.any():
+            raise whole.undefined()
+        found = outcome[is_fitted]
+        fitted = dict(zip(self.searched[is_fitted].tolist(), figures_of(setup, found), strict=True))
         groups: dict[str, Group] = {}
         for index, (key, label) in enumerate(zip(self.keys, self.labels, strict=True)):
             if index in fitted:
                 groups[label] = {"key": list(key), "error": None, **fitted[index]}
             else:
-                error = self.errors.get(index, _UNDEFINED)
+                error = self.errors.get(index, why or _UNDEFINED)
                 groups[label] = FailedGroup(key=list(key), error=error)
         # Built without validation, which would take longer than the fits did.
         return GroupFits.model_construct(

@@ -8,12 +8,12 @@ from typing import SupportsIndex
 import numpy as np
 from scipy.special import chdtr
 
+from fitmill.curvefit.auto.canonical import SAME_OPTIMUM
 from fitmill.curvefit.inference.covariance import Inference
 from fitmill.curvefit.noise.protocol import Noise
 from fitmill.errors import listed
 from fitmill.jobs.fit import FitJob
-from fitmill.kinds.fitting.figures import Group, NoticeFields
-from fitmill.kinds.fitting.result import Rival
+from fitmill.kinds.fitting.figures import Group, NoticeFields, RivalFigures
 from fitmill.kinds.result import Notice
 
 _IMPLAUSIBLE = 1e-3  # The chance, in each tail, below which the scatter contradicts --sigma.
@@ -53,6 +53,14 @@ _LACK_OF_FIT = (
     "The formula may lack a term, the noise may drift, or the search may have missed the best fit: "
     "plot the residuals, and try --start."
 )
+_NOISIEST = (
+    "This group scatters far more than the others. It may have bad readings or another shape, or "
+    "the search may have missed its best fit: plot it, and try --start."
+)
+_UNEVEN = (
+    "The scatter is not the same along the curve. The standard errors and bands ignore that{}. "
+    "Give each row's deviation with --sigma or --weights, or fit the log of the response."
+)
 _PASSED_OVER = " It was passed over for a pole, a needle or a higher frequency."
 _NO_SPARE_ROWS = "With as many parameters as rows, nothing is left to check the fit. Add rows."
 _SIGMA = (
@@ -62,7 +70,11 @@ _SIGMA = (
 
 
 def fit_notices(
-    job: FitJob, noise: Noise, names: Sequence[str], found: Inference
+    job: FitJob,
+    noise: Noise,
+    names: Sequence[str],
+    found: Inference,
+    rivals: Sequence[Sequence[RivalFigures]],
 ) -> list[list[NoticeFields]]:
     """The warnings of each fit. `names` are those of the free parameters."""
     notices: list[list[NoticeFields]] = [[] for _ in found.rss]
@@ -70,12 +82,17 @@ def fit_notices(
     def add(fit: SupportsIndex, code: str, message: str) -> None:
         notices[fit].append({"code": code, "message": message})
 
+    uneven = _UNEVEN.format(
+        ", but the intervals allow for it" if job.interval == "auto" else ", as do these intervals"
+    )
     for code, message, applies in (
         ("not_converged", _NOT_CONVERGED[job.method], ~found.converged),
         ("unconfirmed", _UNCONFIRMED, ~found.confirmed),
         ("pole_in_data", _POLE, found.pole),
         ("narrow_peak", _NEEDLE, found.needle),
         ("lack_of_fit", _LACK_OF_FIT, found.lacks_fit),
+        ("lack_of_fit", _NOISIEST, found.is_noisiest & ~found.lacks_fit),
+        ("uneven_scatter", uneven, found.is_uneven),
         ("no_spare_rows", _NO_SPARE_ROWS, found.dof <= 0),
     ):
         for fit in np.flatnonzero(applies):
@@ -90,19 +107,19 @@ def fit_notices(
         rss = np.full(len(notices), found.rss.sum()) if job.shared else found.rss
         for fit in np.flatnonzero(np.abs(chdtr(found.dof, rss) - 0.5) > 0.5 - _IMPLAUSIBLE):
             add(fit, "sigma_mismatch", _SIGMA.format(ratio=np.sqrt(rss[fit] / found.dof[fit])))
+    for fit in np.flatnonzero(found.distinct_rivals.any(axis=1)):
+        add(fit, "rival_optima", _about_rivals(rivals[int(fit)], found.rss[fit]))
     return notices
 
 
-def rival_notices(rss: float, rivals: Sequence[Rival]) -> Iterator[Notice]:
-    if not rivals:
-        return
-    closest = min(rivals, key=lambda rival: rival.rss)
-    values = listed(f"{name} = {value:.6g}" for name, value in closest.parameters.items())
-    reason = _PASSED_OVER if closest.rss < rss else ""
-    yield Notice(
-        code="rival_optima",
-        message=f"{len(rivals)} other optimum(s) fit as well within the noise, such as "
-        f"{values} with RSS {closest.rss:.6g}.{reason} To choose one, use --bound.",
+def _about_rivals(rivals: Sequence[RivalFigures], rss: float) -> str:
+    closest = min(rivals, key=lambda rival: rival["rss"])
+    values = listed(f"{name} = {value:.6g}" for name, value in closest["parameters"].items())
+    reason = _PASSED_OVER if closest["rss"] < rss * (1 - SAME_OPTIMUM) else ""
+    remedy = "--start or --bound" if closest["rss"] == rss else "--bound"
+    return (
+        f"{len(rivals)} other optimum(s) fit as well within the noise, such as "
+        f"{values} with RSS {closest['rss']:.6g}.{reason} To choose one, use {remedy}."
     )
 
 

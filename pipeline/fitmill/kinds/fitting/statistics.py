@@ -5,18 +5,15 @@ from typing import Any
 import numpy as np
 
 from fitmill.curvefit.inference.covariance import Inference
-from fitmill.kinds.fitting.figures import FitFigures, ParameterFigures
+from fitmill.kinds.fitting.figures import FitFigures, ParameterFigures, RivalFigures
 from fitmill.kinds.fitting.notices import fit_notices
 from fitmill.kinds.fitting.prepare import Setup
 from fitmill.numerics.arrays import Array
 
 
-def figures_of(setup: Setup, found: Inference, intervals: Array | None = None) -> list[FitFigures]:
-    """`intervals`, (parameters, 2), take the place of a single fit's t intervals.
-
-    Each figure is turned from an array to a list at once, which is far quicker than fit by fit.
-    """
-    parameters = _parameters(setup, found, intervals)
+def figures_of(setup: Setup, found: Inference) -> list[FitFigures]:
+    """Each figure is turned from an array to a list at once, far quicker than fit by fit."""
+    parameters = _parameters(setup, found)
     roots = found.root * found.scale[:, None, None]
     has_root = np.isfinite(roots).all(axis=(1, 2)).tolist()
     listed_roots = roots.tolist()
@@ -27,7 +24,8 @@ def figures_of(setup: Setup, found: Inference, intervals: Array | None = None) -
     residual_sd = _plain(np.sqrt(found.rss / found.dof) if is_own_scatter else found.scale)
     r2 = _plain(1 - found.rss / found.total_squares)
     aic, aicc, bic = map(_plain, _information_criteria(found, setup.noise.is_scale_known))
-    warnings = fit_notices(setup.job, setup.noise, setup.free, found)
+    rivals = _rivals(setup.free, found)
+    warnings = fit_notices(setup.job, setup.noise, setup.free, found, rivals)
     return [
         {
             "parameters": {name: own[fit] for name, own in parameters.items()},
@@ -40,22 +38,25 @@ def figures_of(setup: Setup, found: Inference, intervals: Array | None = None) -
             "aic": aic[fit],
             "aicc": aicc[fit],
             "bic": bic[fit],
+            "rivals": rivals[fit],
             "warnings": warnings[fit],
         }
         for fit in range(len(rss))
     ]
 
 
-def _parameters(
-    setup: Setup, found: Inference, intervals: Array | None
-) -> dict[str, list[ParameterFigures]]:
+def _rivals(names: list[str], found: Inference) -> list[list[RivalFigures]]:
+    rivals: list[list[RivalFigures]] = [[] for _ in found.rss]
+    for fit, place in np.argwhere(found.distinct_rivals):
+        values = dict(zip(names, found.rivals[fit, place].tolist(), strict=True))
+        rivals[fit].append({"rss": float(found.rival_rss[fit, place]), "parameters": values})
+    return rivals
+
+
+def _parameters(setup: Setup, found: Inference) -> dict[str, list[ParameterFigures]]:
     """Each parameter's figures in every fit, in the order of the formula."""
     errors = found.errors
-    if intervals is None:
-        reach = setup.noise.critical_value(found.dof)[:, None] * errors
-        ends = np.stack([found.values - reach, found.values + reach], axis=2)
-    else:
-        ends = intervals[np.newaxis]
+    ends = found.ends
     figures: dict[str, list[ParameterFigures]] = {}
     for name in setup.bound.parameters:
         if name in setup.job.fix:

@@ -3,14 +3,13 @@
 import numpy as np
 
 from fitmill.curvefit import method
-from fitmill.curvefit.method import Outcome
+from fitmill.curvefit.inference.covariance import Inference
 from fitmill.curvefit.problem import Problem
-from fitmill.errors import listed
+from fitmill.errors import InputError, listed
 from fitmill.jobs.fit import FitJob
 from fitmill.kinds.fitting.group_task import GroupTask
-from fitmill.kinds.fitting.notices import rival_notices
 from fitmill.kinds.fitting.prepare import Setup
-from fitmill.kinds.fitting.result import Digests, Fit, Rival
+from fitmill.kinds.fitting.result import Digests, Fit
 from fitmill.kinds.fitting.statistics import figures_of
 from fitmill.numerics.arrays import Array, mixed
 from fitmill.search.protocol import Stage
@@ -34,22 +33,17 @@ class FitTask:
         self.columns = setup.selection.columns
         self.is_thread_safe = self.problem.model.abilities.is_thread_safe
 
-    def begin(self) -> Stage[Problem, Outcome]:
+    def begin(self) -> Stage[Problem, Inference]:
         return method.begin(self.problem, self.setup.method)
 
-    def conclude(self, outcome: Outcome) -> Fit:
-        setup = self.setup
-        [figures] = figures_of(setup, outcome.inference, outcome.intervals)
-        fit = Fit.of(setup.model_fields(), figures)
-        rivals = [
-            Rival(
-                rss=rival.rss, parameters=dict(zip(setup.free, rival.values.tolist(), strict=True))
-            )
-            for rival in outcome.rivals
-        ]
-        warnings = [*fit.warnings, *rival_notices(fit.rss, rivals), *setup.notices]
-        added = {"rivals": rivals, "warnings": warnings, "digests": self._digests()}
-        return fit.model_copy(update=added)
+    def conclude(self, outcome: Inference) -> Fit:
+        model = self.problem.model
+        if outcome.has_foundered[0] and (why := model.why_out_of_range(self.problem.observations)):
+            raise InputError(why)
+        [figures] = figures_of(self.setup, outcome)
+        fit = Fit.of(self.setup.model_fields(), figures)
+        warnings = [*fit.warnings, *self.setup.notices]
+        return fit.model_copy(update={"warnings": warnings, "digests": self._digests()})
 
     def _digests(self) -> Digests:
         response = self.problem.response

@@ -20,7 +20,8 @@ def summarise(fit: Fit | GroupFits) -> Summary:
         return Summary(
             verdict(outcome, fit), equation, [_groups(fit)], footnote=footnote if hidden > 0 else ""
         )
-    header = ("parameter", "estimate", "std. error", f"95% {fit.interval_method} interval")
+    method = "" if fit.interval_method == "auto" else f" {fit.interval_method}"
+    header = ("parameter", "estimate", "std. error", f"95%{method} interval")
     estimates = Grid(
         [header, *(_estimate(name, parameter) for name, parameter in fit.parameters.items())],
         "<>><",
