@@ -1,4 +1,4 @@
-"""One small input for each kind of misreading, through the command line."""
+"""One small input for each kind of misreading and of wrong fit, through the command line."""
 
 import json
 from pathlib import Path
@@ -25,8 +25,17 @@ def test_case(case, cli, monkeypatch):
     result = outcome.json["result"]
     if "rows" in expected:
         assert result["rows"] == expected["rows"]
+    tolerance = expected.get("rtol", 1e-4)
+    if "rss" in expected:
+        assert result["rss"] <= expected["rss"] * (1 + tolerance)
+    if "warns" in expected:
+        assert expected["warns"] in [notice["code"] for notice in result["warnings"]]
+    if pair := expected.get("same_order"):
+        found = (estimates(group, pair).values() for group in result["groups"].values())
+        [is_larger] = {first > second for first, second in found}
+        assert is_larger == expected.get("first_is_larger", is_larger)
     if wanted := expected.get("parameters"):
-        assert estimates(result, wanted) == pytest.approx(wanted, rel=1e-4)
+        assert estimates(result, wanted) == pytest.approx(wanted, rel=tolerance)
     for label, wanted in expected.get("groups", {}).items():
         assert estimates(result["groups"][label], wanted) == pytest.approx(wanted, rel=1e-4)
     if limits := expected.get("first_value_between"):
