@@ -8,6 +8,7 @@ SUITES = (
     "nist",
     "strategies",
     "synthetic",
+    "hard",
     "fit_speed",
     "coverage",
     "gmdh_speed",

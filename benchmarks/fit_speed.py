@@ -22,6 +22,7 @@ CURVES = {
         lambda x, b, t, e, n: b + (t - b) / (1 + (e / x) ** n),
         [(0, 1), (3, 5), (1, 5), (1, 4)],
     ),
+    "y = michaelis_menten(x, v, k)": (lambda x, v, k: v * x / (k + x), [(2, 5), (0.5, 5)]),
 }
 
 
@@ -54,7 +55,7 @@ def narrow_peak(seed):
     return abs(fit.parameters["m"].value - centre) < 30
 
 
-def many_groups(formula, target):
+def many_groups(formula):
     (curve, ranges), rng = CURVES[formula], np.random.default_rng(0)
     x, truths = (
         np.linspace(0.1, 10, ROWS),
@@ -74,7 +75,7 @@ def many_groups(formula, target):
         f"10,000 groups, {formula[4:]}: time over curve_fit's",
         ours / peer,
         "x",
-        at_most=target,
+        at_most=0.5,
         note=f"{ours:.2f} s",
     )
     report("  at the optimum", 100 * np.mean(rss <= optimum * (1 + 1e-6)), "%", at_least=99.9)
@@ -92,5 +93,5 @@ def run():
             at_least=10,
             note=f"{time / 10:.2f} s",
         )
-        for index, formula in enumerate(CURVES):
-            many_groups(formula, None if index else 0.5)
+        for formula in CURVES:
+            many_groups(formula)
