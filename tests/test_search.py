@@ -192,3 +192,9 @@ def test_a_period_below_the_spacing_of_uneven_times(period):
 )
 def test_the_strongest_line_need_not_be_the_frequency(right, x, exact):
     assert_as_good_as_the_truth(right, x, exact)
+
+
+def test_a_wave_packet_is_no_needle():
+    x = np.sort(np.random.default_rng(4).uniform(0, 20, 60))
+    y = noisy(peak(x, 10, 3) * np.cos(6 * (x - 10)))
+    assert codes(fitmill.fit({"x": x, "y": y}, "y = a*gaussian(x, m, s)*cos(w*x + p)")) == []

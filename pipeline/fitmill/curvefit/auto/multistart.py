@@ -19,6 +19,7 @@ _LAP_STEPS = 5
 _LAPS_FORESEEN = 4
 _NEAR_RECORD = 1.001  # Leaves in the race those that are bound for the record's own optimum.
 _LESS_THAN_A_TURN = 1e-4
+_REMOTE_CYCLES = 1e7
 _NEAR_LEAD = 1.5
 _ADRIFT = 1e-5  # The share of the RSS that a step still promises.
 
@@ -36,10 +37,11 @@ class Multistart:
         """
         referee = _Referee(records, len(starts))
         point, evaluations = descend(problem, starts, self.tolerance, MOST_STEPS, referee=referee)
-        # A leader that is still on a slope may have run so far that rounding flatters it.
+        # Rounding may flatter a leader that has run far down a slope, or to a remote alias.
         lowest = np.minimum(records, point.rss.reshape(-1, len(records)).min(axis=0))
         is_leading = point.rss < _NEAR_LEAD * np.resize(lowest, len(starts))
-        adrift = np.flatnonzero(is_leading & (point.gain > _ADRIFT * point.rss))
+        is_remote = cycles(problem, point.joined(problem)) > _REMOTE_CYCLES
+        adrift = np.flatnonzero(is_leading & (is_remote | (point.gain > _ADRIFT * point.rss)))
         if len(adrift):
             lengths = blur(problem.members(adrift), point[adrift].joined(problem))
             point.rss[adrift] += lengths * (lengths + 2 * np.sqrt(point.rss[adrift]))

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from fitmill.curvefit.model.structure import PERIODIC
 from fitmill.curvefit.problem import Problem
-from fitmill.formula.nodes import Node, leaves
+from fitmill.formula.nodes import ONE, Node, factors, leaves, replace
 from fitmill.formula.program import evaluate
 from fitmill.numerics.arrays import Array
 
@@ -73,9 +74,14 @@ def has_needle(problem: Problem, values: Array) -> Array:
             above = np.where(offsets > 0, offsets, np.inf).min(axis=1, keepdims=True)
             below = np.where(offsets <= 0, offsets, -np.inf).max(axis=1, keepdims=True)
             probes = centre + (above - below) * np.array([0, -0.5, 0.5])
-            top, left, right = np.abs(evaluate(term, known | {along: probes})).T
+            top, left, right = np.abs(evaluate(_envelope(term), known | {along: probes})).T
             found |= np.isfinite(top) & (np.maximum(left, right) < top / 2)
     return found
+
+
+def _envelope(term: Node) -> Node:
+    """Without any carrier wave, whose troughs would pass for a peak's flanks."""
+    return replace(term, {factor: ONE for factor, _ in factors(term) if factor.op in PERIODIC})
 
 
 def blur(problem: Problem, values: Array) -> Array:

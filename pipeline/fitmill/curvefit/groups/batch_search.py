@@ -17,7 +17,7 @@ from fitmill.curvefit.auto.patterns import serial_score
 from fitmill.curvefit.auto.plausibility import has_pole
 from fitmill.curvefit.auto.starts import draw, first_residual
 from fitmill.curvefit.groups.batches import BATCH_VALUES, usual_starts
-from fitmill.curvefit.local.levenberg import projected
+from fitmill.curvefit.local.levenberg import Point, projected
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array, Rows
 from fitmill.numerics.parts import count_parts, part
@@ -25,8 +25,10 @@ from fitmill.numerics.parts import count_parts, part
 _FORERUNNERS = 16
 _BORROWED = 2  # A member's tournaments among other members' optima.
 _SECOND_EFFORT = 5  # Times the starts, for the members in doubt.
+_MOST_STARTS = 35  # More would cost as much as a search of the member's own.
 _PATTERN = 2.5  # Standard errors of the residuals' serial correlation: 0.6% by chance.
 _ODD_VARIANCE = 2.5  # Times the median member's.
+_ODD_TERM = 0.3  # Likewise.
 _LOOKS_RIGHT = 2  # A wrong optimum within this many times the RSS may leave no clear pattern.
 _CLOSE_FIT = 0.1  # The share of the response's squares that is left.
 _ARRIVED = 1e-6  # The share of the RSS that a further step promises.
@@ -43,6 +45,7 @@ class _Best(Rows):
     has_arrived: Array
     is_sound: Array  # It is finite, and has no pole.
     pattern: Array  # Its residuals' serial correlation, in standard errors.
+    weakest: Array  # The size of its smallest term, over the response's.
 
 
 class Searched(NamedTuple):
@@ -55,7 +58,7 @@ def search_batch(batch: Problem, rng: np.random.Generator) -> Searched:
     starts = usual_starts(batch.model)
     best, is_settled = _first_effort(batch, rng, starts)
     is_settled &= ~_is_odd(batch, best) & ~_has_odd_signs(batch, best)
-    _search_again(batch, rng, best, ~is_settled, _SECOND_EFFORT * starts)
+    _search_again(batch, rng, best, ~is_settled, _more(starts))
     has_rival = best.next_rss <= noise_ceiling(batch, best.rss, batch.counts)
     is_doubtful = (~is_settled & (best.finds < 3)) | ~best.is_sound | has_rival
     suspects = np.flatnonzero(_is_odd(batch, best) & ~is_doubtful)
@@ -64,11 +67,15 @@ def search_batch(batch: Problem, rng: np.random.Generator) -> Searched:
     return Searched(best.values, np.flatnonzero(is_doubtful), suspects[order])
 
 
+def _more(starts: int) -> int:
+    return min(_SECOND_EFFORT * starts, _MOST_STARTS)
+
+
 def _first_effort(batch: Problem, rng: np.random.Generator, starts: int) -> tuple[_Best, Array]:
     """Each member's optimum, and a mask of those that can be trusted if nothing is odd."""
     members = len(batch.response)
     if members <= 2 * _FORERUNNERS:
-        best = _multistart(batch, rng, _SECOND_EFFORT * starts)
+        best = _multistart(batch, rng, _more(starts))
         return best, (best.finds >= 3) & best.is_sound
     known = _multistart(batch.members(rng.permutation(members)[:_FORERUNNERS]), rng, 2 * starts)
     if (known.next_rss < _LOOKS_RIGHT * known.rss).any():
@@ -84,7 +91,9 @@ def _first_effort(batch: Problem, rng: np.random.Generator, starts: int) -> tupl
 def _is_odd(batch: Problem, best: _Best) -> Array:
     variances = best.rss / batch.counts
     is_noisier = variances > _ODD_VARIANCE * np.median(variances)
-    return np.asarray(((best.pattern > _PATTERN) | is_noisier) & batch.is_noisy(best.rss))
+    has_idle_term = best.weakest < _ODD_TERM * np.median(best.weakest)
+    is_odd = (best.pattern > _PATTERN) | is_noisier | has_idle_term
+    return np.asarray(is_odd & batch.is_noisy(best.rss))
 
 
 def _has_odd_signs(batch: Problem, best: _Best) -> Array:
@@ -155,4 +164,17 @@ def _race(batch: Problem, entrants: Array) -> _Best:
         has_arrived=(has_arrived & is_lowest).any(axis=0),
         is_sound=np.isfinite(lowest) & ~has_pole(batch, values),
         pattern=serial_score(batch, batch.residuals(values)),
+        weakest=_weakest_term(batch, best),
     )
+
+
+def _weakest_term(batch: Problem, best: Point) -> Array:
+    """Where several terms are searched for, one that is all but idle has often lost its feature."""
+    searched = np.flatnonzero([term.has_parameters for term in batch.model.structure.basis])
+    if len(searched) < 2 or len(batch.model.structure.term_masks) < 2:
+        return np.ones(len(best.rss))
+    basis = batch.model.terms(best.values, batch.observations)
+    sizes = [
+        np.linalg.norm(basis[term] * best.coefficients[:, [term]], axis=1) for term in searched
+    ]
+    return np.asarray(np.min(sizes, axis=0) / np.sqrt(batch.total_squares))
