@@ -15,7 +15,7 @@ from fitmill.formula.nodes import column, parameter
 from fitmill.formula.parser import parse_expression
 from fitmill.formula.program import evaluate
 
-ALONE, GROUPED = 30, 100  # Problems of each family.
+ALONE, GROUPED = 30, 60  # Problems of each family.
 
 
 def drawn(rng, ends, size=None):

@@ -173,4 +173,87 @@ TUNED = {
 }
 
 # Written once tuning had ended. Tuning on them would spoil them as a test.
-HELD_BACK = {}
+HELD_BACK = {
+    "rectified sine": Family(
+        "c + a*abs(sin(w*x + p))", (0, 10), 120, {"c": LEVEL, "a": SIZE, "w": (1, 6), "p": PHASE}
+    ),
+    "clipped sine": Family(
+        "c + a*tanh(g*sinusoid(x, t, p))",
+        (0, 60),
+        150,
+        {"c": LEVEL, "a": SIZE, "g": (1.5, 4), "t": (5, 20), "p": PHASE},
+    ),
+    "double slit": Family(
+        "a*gaussian(x, m, s)*cos(w*(x - m))**2 + c",
+        (-10, 10),
+        250,
+        {"a": SIZE, "m": (-2, 2), "s": (2, 4), "w": (1, 4), "c": LEVEL},
+    ),
+    "ringing step": Family(
+        "a*(1 - exp(-z*x)*cos(w*x))",
+        (0, 0.02),
+        120,
+        {"a": SIZE, "z": (100, 400), "w": (1000, 6000)},
+    ),
+    "rabi line": Family(
+        "a*r**2/(r**2 + (x - m)**2)*sin(sqrt(r**2 + (x - m)**2)*t/2)**2",
+        (-20, 20),
+        200,
+        {"a": (0.7, 1), "r": (2, 4), "m": (-5, 5), "t": (0.8, 2)},
+    ),
+    "doublet": Family(
+        "c + a*lorentzian(x, m - j, w) + b*lorentzian(x, m + j, w)",
+        (3, 4),
+        200,
+        {"c": LEVEL, "a": SIZE, "m": (3.3, 3.7), "j": (0.02, 0.1), "w": (0.01, 0.03), "b": SIZE},
+    ),
+    "bell-shaped dose response": Family(
+        "c + a*hill(x, e, n)*(1 - hill(x, f, m))",
+        [1e-10, 1e-3],
+        48,
+        {"c": (0, 10), "a": (60, 100), "e": [3e-9, 3e-8], "n": (1, 2)}
+        | {"f": [3e-6, 3e-5], "m": (1, 2)},
+    ),
+    "three lifetimes": Family(
+        "a*decay(x, t) + b*decay(x, u) + d*decay(x, v)",
+        [1e-11, 1e-6],
+        150,
+        {
+            "a": SIZE,
+            "t": [1e-10, 3e-10],
+            "b": SIZE,
+            "u": [3e-9, 1e-8],
+            "d": SIZE,
+            "v": [1e-7, 3e-7],
+        },
+    ),
+    "diode": Family(
+        "n*log(1 + x/s) + r*x", [1e-9, 0.1], 40, {"n": (0.03, 0.05), "s": [1e-8, 1e-6], "r": (2, 8)}
+    ),
+    "carreau fluid": Family(
+        "c + (e - c)*(1 + (l*x)**2)**((n - 1)/2)",
+        [1e-3, 1e4],
+        45,
+        {"c": (0, 5), "e": (50, 200), "l": [0.1, 10], "n": (0.2, 0.6)},
+    ),
+    "morse well": Family(
+        "c + d*(1 - exp(-a*(x - r)))**2",
+        (0.9e-10, 5e-10),
+        40,
+        {"c": (-5, -3), "d": (3, 5), "a": (1.2e10, 2e10), "r": (1.15e-10, 1.4e-10)},
+    ),
+    "edge and peak": Family(
+        "c + h*atan((x - e)/g) + a*gaussian(x, m, w)",
+        (8950, 9050),
+        160,
+        {"c": LEVEL, "h": (0.3, 0.6), "e": (8975, 8990), "g": (1, 3)}
+        | {"a": (0.5, 1), "m": (8998, 9030), "w": (2, 5)},
+    ),
+    "melting curve": Family(
+        "(a + b*x + (c + d*x)*exp(h*(1/t - 1/x)))/(1 + exp(h*(1/t - 1/x)))",
+        (280, 370),
+        90,
+        {"a": (0, 0.1), "b": (1e-4, 3e-4), "c": (0.8, 1), "d": (1e-4, 3e-4)}
+        | {"h": (3e4, 6e4), "t": (310, 340)},
+    ),
+}
