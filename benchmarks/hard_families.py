@@ -96,6 +96,12 @@ TUNED = {
         200,
         {"a": SIZE, "m": (4, 16), "s": (1, 3), "w": (3, 12), "p": PHASE},
     ),
+    "double slit": Family(
+        "a*gaussian(x, m, s)*cos(w*(x - m))**2 + c",
+        (-10, 10),
+        250,
+        {"a": SIZE, "m": (-2, 2), "s": (2, 4), "w": (1, 4), "c": LEVEL},
+    ),
     "peak": Family(
         "c + a*gaussian(x, m, w)",
         (0, 10),
@@ -183,11 +189,17 @@ HELD_BACK = {
         150,
         {"c": LEVEL, "a": SIZE, "g": (1.5, 4), "t": (5, 20), "p": PHASE},
     ),
-    "double slit": Family(
-        "a*gaussian(x, m, s)*cos(w*(x - m))**2 + c",
-        (-10, 10),
-        250,
-        {"a": SIZE, "m": (-2, 2), "s": (2, 4), "w": (1, 4), "c": LEVEL},
+    "driven with a transient": Family(
+        "a*cos(w*x + p) + b*exp(-k*x)*cos(v*x)",
+        (0, 30),
+        200,
+        {"a": SIZE, "w": (1, 3), "p": PHASE, "b": SIZE, "k": (0.1, 0.4), "v": (3.5, 8)},
+    ),
+    "centred packet": Family(
+        "c + a*lorentzian(x, m, s)*cos(2*pi*(x - m)/l)",
+        (100, 140),
+        220,
+        {"c": LEVEL, "a": SIZE, "m": (112, 128), "s": (2, 6), "l": (1.5, 4)},
     ),
     "ringing step": Family(
         "a*(1 - exp(-z*x)*cos(w*x))",

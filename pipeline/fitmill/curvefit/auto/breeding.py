@@ -58,7 +58,9 @@ def breed(
     # A Cauchy step may take a phase so far that rounding blurs it.
     related = reflect(wrapped(problem, children), problem.nonlinear_box).reshape(shape)
     if problem.model.structure.frequencies:
-        related = np.concatenate([related, overtones(problem, rng, parents, tournaments // 2)])
+        related = np.concatenate(
+            [related, overtones(problem, rng, parents, residual, tournaments // 2)]
+        )
     return Brood(
         np.concatenate([drawn, related]),
         np.concatenate([~is_partial, np.zeros(len(related), bool)]),

@@ -69,6 +69,8 @@ def wrapped(problem: Problem, values: Array, turns: Collection[int] = ()) -> Arr
     box = problem.nonlinear_box
     values = values.copy()
     for index, slope in structure.phases.items():
+        if index in structure.anchored_phases:
+            continue
         known = dict(zip(structure.nonlinear, values.T, strict=True))
         period = 2 * np.pi / np.abs(evaluate(slope, known))
         middle = np.nan_to_num(problem.start[problem.model.nonlinear[index]])

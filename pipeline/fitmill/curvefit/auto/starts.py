@@ -46,6 +46,7 @@ _MODERATE_ARGUMENT = 0.85  # Functions such as exp and tanh do most of their ben
 _AIMS_AT_CHANGE = 0.8  # An argument's offset is usually absorbed by an amplitude.
 _NEAR_START = 0.8  # With no structure, a start is the best hint of a scale.
 _AT_KNOWN_FREQUENCY = 0.6
+_AT_HALF_FREQUENCY = 0.7  # For a squared sine.
 _FREQUENCY_JITTER = 0.3  # Cycles; about the width of a periodogram's peak.
 
 _MODERATE: Decades = (-0.7, 0.7)
@@ -189,6 +190,8 @@ class _Shaping(Drawing):
             at_known = self.rng.choice(known, self.count) * np.ptp(times)
             at_known += self.uniform(-_FREQUENCY_JITTER, _FREQUENCY_JITTER)
             cycles = np.where(self.chance(_AT_KNOWN_FREQUENCY), at_known, cycles)
+        if angle in self.problem.model.structure.folded_angles:
+            cycles = np.where(self.chance(_AT_HALF_FREQUENCY), cycles / 2, cycles)
         return Aim(ends, 2 * np.pi * cycles, is_change=True, crosses_zero=1, is_angle=True)
 
     def shape_sum(self, node: Node, aim: Aim) -> None:

@@ -70,6 +70,12 @@ class Structure:
         return [angle for angle in every if angle.has_data and angle.has_parameters]
 
     @cached_property
+    def folded_angles(self) -> set[Node]:
+        """Those of sines that are squared or rectified, and so repeat twice in a turn."""
+        folds = (node.args[0] for node in self._nodes if node.op in ("**", "abs"))
+        return {wave.args[0] for fold in folds for wave, _ in factors(fold) if wave.op in PERIODIC}
+
+    @cached_property
     def time_axes(self) -> list[Node]:
         return list(dict.fromkeys(map(time_axis, self.angles)))
 
@@ -83,6 +89,12 @@ class Structure:
                 if not slope.has_data and index not in self.indices(slope):
                     found[index] = slope
         return found
+
+    @cached_property
+    def anchored_phases(self) -> list[int]:
+        """Phases with another part to play, as a centre of both fringes and their envelope."""
+        without_angles = replace(self.expression, dict.fromkeys(self.angles, ZERO))
+        return [index for index in self.indices(without_angles) if index in self.phases]
 
     @cached_property
     def frequencies(self) -> list[int]:
