@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from fitmill.formula.special import faddeeva_imag, faddeeva_real, lambertw, special
+
 
 @dataclass(frozen=True)
 class Function:
@@ -13,18 +15,6 @@ class Function:
 
     apply: Callable[..., Any]
     partials: tuple[str, ...]  # One for each argument, as a formula in u, v and w.
-
-
-def _erf(*args: Any) -> Any:
-    from scipy.special import erf  # Slow to import.
-
-    return erf(*args)
-
-
-def _erfc(*args: Any) -> Any:
-    from scipy.special import erfc
-
-    return erfc(*args)
 
 
 def _where(condition: Any, chosen: Any, otherwise: Any, out: Any = None) -> Any:
@@ -55,6 +45,10 @@ COMPARISONS = {
     "!=": _test(np.not_equal),
 }
 
+# The Faddeeva function w(u + iv) has the derivative 2i/√π − 2(u + iv)w.
+_REAL_BY_U = "2*(v*faddeeva_imag(u, v) - u*faddeeva_real(u, v))"
+_IMAG_BY_U = "2/sqrt(pi) - 2*(u*faddeeva_imag(u, v) + v*faddeeva_real(u, v))"
+
 FUNCTIONS = {
     "exp": Function(np.exp, ("exp(u)",)),
     "expm1": Function(np.expm1, ("exp(u)",)),
@@ -77,8 +71,23 @@ FUNCTIONS = {
     "asinh": Function(np.arcsinh, ("1/sqrt(u**2 + 1)",)),
     "acosh": Function(np.arccosh, ("1/sqrt(u**2 - 1)",)),
     "atanh": Function(np.arctanh, ("1/(1 - u**2)",)),
-    "erf": Function(_erf, ("2/sqrt(pi)*exp(-u**2)",)),
-    "erfc": Function(_erfc, ("-2/sqrt(pi)*exp(-u**2)",)),
+    "erf": Function(special("erf"), ("2/sqrt(pi)*exp(-u**2)",)),
+    "erfc": Function(special("erfc"), ("-2/sqrt(pi)*exp(-u**2)",)),
+    "erfcx": Function(special("erfcx"), ("2*u*erfcx(u) - 2/sqrt(pi)",)),
+    "log_ndtr": Function(special("log_ndtr"), ("sqrt(2/pi)/erfcx(-u/sqrt(2))",)),
+    "gamma": Function(special("gamma"), ("gamma(u)*digamma(u)",)),
+    "lgamma": Function(special("gammaln"), ("digamma(u)",)),
+    # A central difference, good to ten digits, ends the chain of derivatives.
+    "digamma": Function(special("psi"), ("(digamma(u*1.00001) - digamma(u*0.99999))/(u*2e-5)",)),
+    "j0": Function(special("j0"), ("-j1(u)",)),
+    "j1": Function(special("j1"), ("where(u == 0, 0.5, j0(u) - j1(u)/u)",)),
+    "i0": Function(special("i0"), ("i1(u)",)),
+    "i1": Function(special("i1"), ("where(u == 0, 0.5, i0(u) - i1(u)/u)",)),
+    "k0": Function(special("k0"), ("-k1(u)",)),
+    "k1": Function(special("k1"), ("-k0(u) - k1(u)/u",)),
+    "lambertw": Function(lambertw, ("exp(-lambertw(u))/(1 + lambertw(u))",)),
+    "faddeeva_real": Function(faddeeva_real, (_REAL_BY_U, f"-({_IMAG_BY_U})")),
+    "faddeeva_imag": Function(faddeeva_imag, (_IMAG_BY_U, _REAL_BY_U)),
     "abs": Function(np.abs, ("sign(u)",)),
     "sign": Function(np.sign, ("0",)),
     "floor": Function(np.floor, ("0",)),

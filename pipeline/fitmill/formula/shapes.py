@@ -7,6 +7,18 @@ SHAPES = {
         "x, centre, half_width, mix",
         "mix*lorentzian(x, centre, half_width) + (1 - mix)*2**-((x - centre)/half_width)**2",
     ),
+    "voigt": (
+        "x, centre, sd, half_width",
+        "faddeeva_real((x - centre)/(sd*sqrt(2)), abs(half_width/(sd*sqrt(2))))"
+        "/erfcx(abs(half_width/(sd*sqrt(2))))",
+    ),
+    # Through a logarithm, since the exponential overflows where the normal tail underflows.
+    "emg": (
+        "x, centre, sd, lifetime",
+        "sqrt(2*pi)*sd/lifetime*exp(log_ndtr((x - centre)/sd - sd/lifetime)"
+        " + (sd/lifetime)**2/2 - (x - centre)/lifetime)",
+    ),
+    "sinc": ("x", "where(x == 0, 1, sin(pi*x)/(pi*x))"),
     "lognormal": ("x, mode, log_sd", "exp(-(log(x/mode)/log_sd)**2/2)"),
     "logistic": ("x, midpoint, rate", "1/(1 + exp(-rate*(x - midpoint)))"),
     # At dose zero the ratio is infinite, which gives the right limit for either sign of slope.

@@ -32,7 +32,7 @@ _FROM_SUPERSCRIPTS = str.maketrans(SUPERSCRIPTS + "⁻", "0123456789-")
 
 LIBRARY = re.compile(r"(np|numpy|math|Math|jnp|sympy|scipy\.special|special)\.")
 _ALIASES = {"ln": "log", "minimum": "min", "maximum": "max", "fabs": "abs", "absolute": "abs"}
-_ALIASES |= {"if": "where", "ifelse": "where", "pow": "power"}
+_ALIASES |= {"if": "where", "ifelse": "where", "pow": "power", "gammaln": "lgamma"}
 _ALIASES |= {
     f"arc{name[1:]}": name for name in ("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh")
 }
@@ -66,6 +66,13 @@ def function_named(written: str, has_square_brackets: bool) -> str:
         raise InputError(
             f"{written}(…) is ambiguous: a spreadsheet takes x first. Write atan2(y, x)."
         )
+    if written in ("I0", "I1", "J0", "J1", "K0", "K1"):
+        raise InputError(
+            f"{written}(…) is ambiguous. For the Bessel function, write {written.lower()}(…). "
+            f"To multiply, write {written}*(…)."
+        )
+    if written == "Sinc" and has_square_brackets:
+        raise InputError("Sinc[x] is sin(x)/x, but sinc(x) is sin(πx)/(πx). Write sinc(x/pi).")
     return _plain(written)
 
 

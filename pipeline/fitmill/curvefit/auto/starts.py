@@ -142,6 +142,8 @@ class _Shaping(Drawing):
             for other in node.args[1:]:
                 difference = make("-", node.args[0], other)
                 self.shape(difference, self.fresh_aim(crosses_zero=_CROSSES_IN_SWITCH))
+        elif node.op == "abs" and not node.has_data:
+            self.shape(node.args[0], aim)
         else:
             for arg in node.args:
                 self.shape(arg, self.argument_aim(node.op, arg))
@@ -167,7 +169,7 @@ class _Shaping(Drawing):
             return self.fresh_aim(crosses_zero=_CROSSES_IN_LOG)
         if function in _SCALE_FREE:
             return self.fresh_aim(crosses_zero=_CROSSES_IN_ABS)
-        if function in PERIODIC:
+        if function in (*PERIODIC, "j0", "j1"):
             return self.angle_aim(arg)
         is_moderate = self.chance(_MODERATE_ARGUMENT)
         size = np.where(is_moderate, self.factors(_MODERATE), self.factors(_EXTREME))
