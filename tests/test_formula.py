@@ -8,7 +8,7 @@ from fitmill.formula.algebra import derivative, linear_parameters
 from fitmill.formula.binding import bind_formula, bind_names, column_names
 from fitmill.formula.nodes import ONE, column, parameter, weighted_sum
 from fitmill.formula.operations import FUNCTIONS
-from fitmill.formula.parser import parse_equation, parse_expression
+from fitmill.formula.parser import parse_expression, parse_statements
 from fitmill.formula.printer import to_text
 from fitmill.formula.program import Program, evaluate
 
@@ -90,7 +90,7 @@ def test_meaning(text, expected):
 )
 def test_refusals(text, complaint):
     with pytest.raises(InputError, match=complaint):
-        parse_equation(text)
+        parse_statements(text)
 
 
 def test_a_long_sum_needs_no_recursion():
@@ -168,7 +168,9 @@ def test_sums_of_squares_do_not_depend_on_the_shard(rows):
 )
 def test_linear_parameters(right, linear):
     formula = bind_formula(f"y = {right}", ["x", "y"], [])
-    found = linear_parameters(formula.model, [parameter(name) for name in formula.parameters])
+    found = linear_parameters(
+        formula.responses[0].model, [parameter(name) for name in formula.parameters]
+    )
     assert "".join(each.value for each in found) == linear
 
 
@@ -186,7 +188,7 @@ def test_linear_parameters(right, linear):
 )
 def test_binding(text, header, declared, columns, parameters):
     formula = bind_formula(text, header.split(), declared.split())
-    assert column_names(formula.response, formula.model) == columns.split()
+    assert column_names(*formula.responses[0]) == columns.split()
     assert formula.parameters == parameters.split()
 
 

@@ -130,9 +130,9 @@ def test_a_robust_peak_ignores_a_spike_that_least_squares_follows():
 
 def test_critical_values_are_those_of_t_or_of_a_known_scale():
     dof = np.array([*range(1, 40), 2.5, 100, 499, 500, 10**6, np.inf])
-    assert Gaussian().critical_value(dof) == pytest.approx(stats.t.ppf(0.975, dof), rel=1e-10)
-    assert np.isnan(Gaussian().critical_value(0))
-    assert Gaussian(is_absolute=True).critical_value(dof) == pytest.approx(1.959963984540054)
+    assert Gaussian().critical_value(dof, 1) == pytest.approx(stats.t.ppf(0.975, dof), rel=1e-10)
+    assert np.isnan(Gaussian().critical_value(0, 1))
+    assert Gaussian(is_absolute=True).critical_value(dof, 1) == pytest.approx(1.959963984540054)
 
 
 def test_a_robust_band_follows_the_scatter_where_sigma_is_understated():

@@ -22,6 +22,14 @@ CASES = {
         FitJob(formula="y = a*sin(w*x + p) + b*step(x, m)"),
         {"x": range(5000), "y": seasonal(5000) % 7},
     ),
+    "counts with a derived quantity": (
+        FitJob(formula=f"{DECAY}; half_life = log(2)/k", noise="poisson"),
+        {"x": decay()["x"], "y": (3 * decay()["y"]).round()},
+    ),
+    "two responses in groups": (
+        FitJob(formula=f"{DECAY}; z = b*exp(-k*x)", by="g", shared="k"),
+        decay() | {"z": decay(seed=1)["y"] - 1, "g": [0, 1] * 20},
+    ),
     "profile": (FitJob(formula=DECAY, interval="profile"), decay()),
     "robust bootstrap": (FitJob(formula=DECAY, loss="cauchy", interval="bootstrap"), decay()),
     "groups": (FitJob(formula=DECAY, by="well"), wells([100] * 500 + [700])),

@@ -14,7 +14,7 @@ HEADER = ["x", "y", "t", "dose", "Leaf.Length", "m²"]
 
 def bound(text, declared=()):
     formula = bind_formula(text, HEADER, declared)
-    return formula.response, formula.model
+    return tuple(formula.responses[0])
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def value_of(right, data):
     formula = bind_formula(f"y = {right}", HEADER, ())
     known = {column(name): each for name, each in data.items()}
     known |= {parameter(name): ord(name[0]) / 100 for name in formula.parameters}
-    return [len(formula.parameters), *evaluate(formula.model, known)]
+    return [len(formula.parameters), *evaluate(formula.responses[0].model, known)]
 
 
 @pytest.mark.parametrize("left", ["y(x)", "y[x]", "y(x, t)"])

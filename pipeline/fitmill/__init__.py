@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from fitmill.jobs.fit import FitJob as FitJob
     from fitmill.jobs.forecast import ForecastJob as ForecastJob
     from fitmill.kinds.discovery.result import Model as Model
+    from fitmill.kinds.fitting.comparison import compare as compare
+    from fitmill.kinds.fitting.group_result import GroupFits as GroupFits
     from fitmill.kinds.fitting.result import Fit as Fit
-    from fitmill.kinds.fitting.result import GroupFits as GroupFits
     from fitmill.kinds.forecasting.result import Forecast as Forecast
     from fitmill.kinds.model_file import load as load
     from fitmill.tables.sources import read as read
@@ -33,10 +34,11 @@ _HOMES = {
     "FitmillError": "errors",
     "Forecast": "kinds.forecasting.result",
     "ForecastJob": "jobs.forecast",
-    "GroupFits": "kinds.fitting.result",
+    "GroupFits": "kinds.fitting.group_result",
     "InputError": "errors",
     "Model": "kinds.discovery.result",
     "RunError": "errors",
+    "compare": "kinds.fitting.comparison",
     "discover": "api",
     "fit": "api",
     "fit_each": "api",

@@ -18,7 +18,8 @@ from fitmill.tables.sources import as_table
 
 if TYPE_CHECKING:
     from fitmill.kinds.discovery.result import Model
-    from fitmill.kinds.fitting.result import Fit, GroupFits
+    from fitmill.kinds.fitting.group_result import GroupFits
+    from fitmill.kinds.fitting.result import Fit
     from fitmill.kinds.forecasting.result import Forecast
 
 

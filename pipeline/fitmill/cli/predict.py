@@ -15,11 +15,15 @@ def predict(
     file: File,
     /,
     *,
+    solve: Annotated[
+        str | None, Parameter(help="Find this input from each row's reading of the response.")
+    ] = None,
     pick: Pick = None,
     reading: Reading = None,
     json: AsJson = False,
 ) -> None:
     from fitmill.report.export import json_text
+    from fitmill.report.runs import describe_accuracy
     from fitmill.report.spreadsheet import as_records, csv_text, joined
     from fitmill.tables.sources import as_table
 
@@ -29,8 +33,11 @@ def predict(
         with fitmill.Client() as client:
             result = client.get(model).model()
     table = as_table(file, reading, result.mentions)
-    columns = joined(table, result.pick(pick).predictions(table))
+    result = result.pick(pick)
+    columns = joined(table, result.solutions(table, solve) if solve else result.predictions(table))
     if json:
         print(json_text(as_records(columns)))
     else:
         sys.stdout.write(csv_text(columns))
+    for accuracy in [] if solve else result.accuracy(table):
+        print(describe_accuracy(accuracy), file=sys.stderr)

@@ -71,7 +71,7 @@ def history(run: RunReference, /, *, json: AsJson = False) -> None:
 
 @app.command
 def compare(*runs: RunReference, json: AsJson = False) -> None:
-    """Show what differs between runs, and rank fits by AICc."""
+    """Show what differs between runs, rank fits by AICc, and test two that are nested."""
     with fitmill.Client() as client:
         comparison = client.compare(*runs)
     if json:

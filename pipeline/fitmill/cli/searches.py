@@ -30,12 +30,21 @@ def _repeatable(summary: str) -> Parameter:
 
 def fit(
     file: File,
-    formula: Annotated[str | None, Parameter(help="Such as 'y = a*exp(-k*x) + c'.")] = None,
+    formula: Annotated[
+        str | None, Parameter(help="Such as 'y = a*exp(-k*x) + c', or @FILE.")
+    ] = None,
     /,
     *,
     bound: Annotated[list[str] | None, _repeatable("Limit a parameter, as NAME=LOW:HIGH.")] = None,
     start: Annotated[list[str] | None, _repeatable("Suggest a value, as NAME=VALUE.")] = None,
     fix: Annotated[list[str] | None, _repeatable("Hold a parameter, as NAME=VALUE.")] = None,
+    sigma: Annotated[
+        list[str] | None,
+        _repeatable("Each row's standard deviation, as EXPR, or RESPONSE=EXPR for one of several."),
+    ] = None,
+    weights: Annotated[
+        list[str] | None, _repeatable("Each row's relative weight, likewise.")
+    ] = None,
     by: Annotated[list[str] | None, _repeatable("Fit each group of these columns, as A,B.")] = None,
     shared: Annotated[
         list[str] | None, _repeatable("With --by, parameters common to all groups.")
@@ -49,6 +58,8 @@ def fit(
         "bounds": bounds(bound),
         "start": pairs("--start", start),
         "fix": pairs("--fix", fix),
+        "sigma": sigma[0] if sigma and len(sigma) == 1 else sigma,
+        "weights": weights[0] if weights and len(weights) == 1 else weights,
     }
     return _launch(
         FitJob(

@@ -10,6 +10,7 @@ from fitmill.curvefit.inference.covariance import Inference, infer
 from fitmill.curvefit.inference.exchanges import with_exchanges
 from fitmill.curvefit.inference.jacobian import Assess, Estimates
 from fitmill.curvefit.inference.profile import Profile, needs_profile
+from fitmill.curvefit.local.reweighting import weighted_at
 from fitmill.curvefit.problem import Problem
 from fitmill.curvefit.solution import Solution, Solutions
 from fitmill.numerics.arrays import Array
@@ -50,9 +51,12 @@ class AfterAssess(Sequel[Problem, Estimates, Inference]):
     method: Method
     solution: Solution
 
+    def view(self, problem: Problem) -> Problem:
+        return weighted_at(problem, self.solution.values[None])
+
     def after(self, problem: Problem, result: Estimates) -> Step[Inference]:
         interval = self.method.interval
-        solutions = with_exchanges(problem, Solutions.of([self.solution]), result.rss)
+        solutions = with_exchanges(problem, Solutions.of([self.solution]))
         found = infer(problem, result, solutions, interval)
         if interval == "bootstrap":
             return Step(AfterIntervals(Bootstrap(found, self.method.resamples), found))

@@ -4,12 +4,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from fitmill.formula.nodes import Node, column
 from fitmill.numerics.arrays import Array
 
 # No column of a table can have these names, since text is refused if it holds a NUL.
 RESPONSE = column("\0response")
 ROOT_WEIGHT = column("\0root weight")
+RESPONSE_NUMBER = column("\0response number")  # The first input, if there are several responses.
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,11 @@ class Observations:
     def is_batch(self) -> bool:
         return self.response.ndim == 2
 
+    @property
+    def response_numbers(self) -> Array:
+        """Which of several responses each row is a reading of."""
+        return self.inputs[RESPONSE_NUMBER].astype(int)
+
     @cached_property
     def by_leaf(self) -> dict[Node, Array]:
         """Every array, under the leaf that stands for it in an expression."""
@@ -48,5 +56,5 @@ class Observations:
     def subset(self, rows: Array | slice) -> "Observations":
         return self.map(lambda values: values[rows] if values.ndim == 1 else values[:, rows])
 
-    def members(self, which: Array | slice | int) -> "Observations":
+    def members(self, which: Array | slice | int | np.integer) -> "Observations":
         return self.map(lambda values: values[which] if values.ndim == 2 else values)

@@ -33,6 +33,7 @@ class Problem:
     start: Array  # (parameters,), NaN where none was given.
     seed: int
     noise: Noise
+    derived: tuple[Node, ...] = ()  # Expressions of the parameters, to be estimated with them.
     # (candidates, parameters): values that descents must keep, and NaN for those they may move.
     pins: Array | None = None
 
@@ -43,6 +44,10 @@ class Problem:
     @property
     def root_weights(self) -> Array | None:
         return self.observations.root_weights
+
+    @cached_property
+    def weights(self) -> Array:
+        return np.ones(self.rows) if self.root_weights is None else self.root_weights**2
 
     @property
     def rows(self) -> int:
@@ -124,7 +129,7 @@ class Problem:
         """The problem of the other parameters, with those at these positions held."""
         free = [index for index in range(len(self.start)) if index not in held]
         model = self.model.holding(held)
-        return replace(self, model=model, box=self.box[free], start=self.start[free])
+        return replace(self, model=model, box=self.box[free], start=self.start[free], derived=())
 
     def residuals(self, values: Array) -> Array:
         """Weighted, for some candidates' parameters: (candidates, rows)."""
@@ -148,11 +153,16 @@ class Problem:
         return np.asarray(self.response - self.residuals(values) / roots)
 
     def reweighted(self, weights: Array) -> "Problem":
-        """With further weights, (members, rows). The problem must have weights of its own."""
+        """With further weights, (members, rows). The problem must have weights of its own.
+
+        One table becomes a batch if it is given weights for several candidates.
+        """
         assert self.root_weights is not None
         roots = self.root_weights * np.sqrt(np.maximum(weights, _LEAST_WEIGHT))
-        observations = replace(self.observations, root_weights=roots if self.is_batch else roots[0])
-        return replace(self, observations=observations)
+        if not self.is_batch and len(roots) == 1:
+            return replace(self, observations=replace(self.observations, root_weights=roots[0]))
+        response = np.broadcast_to(self.response, roots.shape)
+        return replace(self, observations=Observations(self.observations.inputs, response, roots))
 
     @cached_property
     def pilots(self) -> list["Problem"]:

@@ -1,26 +1,36 @@
 """Decide which of a formula's names are columns, and which are parameters."""
 
 import difflib
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fitmill.errors import ColumnError, InputError, listed, suggestion
-from fitmill.formula.nodes import Node, column, leaves, make, parameter, replace
-from fitmill.formula.parser import parse_equation, parse_expression
+from fitmill.formula.nodes import Node, column, leaves, make, number, parameter, replace
+from fitmill.formula.parser import Statement, naming_line, parse_expression, parse_statements
+from fitmill.formula.printer import to_text
 from fitmill.formula.shorthand import refuse_glued_products, spelt_out, with_eulers_number
+from fitmill.formula.statements import read_statements
 
 _SHORTEST_MISSPELLING = 3
+_ANY_NAME = ("name", "column", "match")
+
+
+class Response(NamedTuple):
+    measured: Node  # The left side.
+    model: Node
 
 
 @dataclass(frozen=True)
 class BoundFormula:
-    response: Node
-    model: Node
+    responses: list[Response]
+    derived: dict[str, Node]  # The definitions that depend on parameters alone.
     lookalikes: dict[str, str]  # A parameter, and the unused column that it resembles.
 
     @property
     def parameters(self) -> list[str]:
-        return [leaf.value for leaf in leaves([self.model], "parameter")]
+        return [leaf.value for leaf in leaves([own.model for own in self.responses], "parameter")]
 
 
 def column_names(*roots: Node) -> list[str]:
@@ -42,7 +52,7 @@ def find_column(name: str, header: Sequence[str], place: str) -> str:
 def bind_columns(text: str, header: Sequence[str], place: str) -> Node:
     """Parse an option's expression, in which every name is a column. A bare heading will do."""
     node = column(text) if text in header else spelt_out(parse_expression(text), header)
-    return _as_columns(node, ("name", "column", "match"), header, place)
+    return _as_columns(node, _ANY_NAME, header, place)
 
 
 def bind_names(root: Node, meanings: Mapping[str, Node]) -> Node:
@@ -52,23 +62,32 @@ def bind_names(root: Node, meanings: Mapping[str, Node]) -> Node:
 
 
 def bind_formula(text: str, header: Sequence[str], declared: Collection[str]) -> BoundFormula:
-    """Bind a formula to a table's header. The `declared` names are parameters in any case."""
-    left, right = (spelt_out(side, {*header, *declared}) for side in parse_equation(text))
-    names = [leaf.value for leaf in leaves([right], "name")]
+    """Bind a model to a table's header. The `declared` names are parameters in any case."""
+    statements, definitions = read_statements(text, header, declared)
+    lines = [own.line if len(parse_statements(text)) > 1 else None for own in statements]
+    lefts = [own.left for own in statements]
+    rights = [own.right for own in statements]
+    names = [leaf.value for leaf in leaves(rights, "name")]
     _check_declared(declared, names, header)
-    response = _as_columns(left, ("name", "column", "match"), header, "left of the '='")
-    if not response.has_data:
-        raise InputError("The left side of the formula must use a column.")
-    model = _as_columns(right, ("column", "match"), header, "in the formula")
+    measured = []
+    models = []
+    for line, left, right in zip(lines, lefts, rights, strict=True):
+        with naming_line(line):
+            measured.append(_as_columns(left, _ANY_NAME, header, "left of the '='"))
+            if not measured[-1].has_data:
+                raise InputError("The left side of the formula must use a column.")
+            if measured[-1] in measured[:-1]:
+                raise InputError(f"{to_text(measured[-1])} was already defined.")
+            models.append(_as_columns(right, ("column", "match"), header, "in the formula"))
 
-    written = {_name_of(leaf) for leaf in leaves([left, right], "name", "column", "match")}
-    used = written.union(column_names(response, model))
+    written = {_name_of(leaf) for leaf in leaves([*lefts, *rights], *_ANY_NAME)}
+    used = written.union(column_names(*measured, *models))
     unused = [heading for heading in header if heading not in used]
     columns = {name: name for name in names if name in header and name not in declared}
     undecided = [name for name in names if name not in columns and name not in declared]
     variants = {name: found[0] for name in undecided if (found := _case_variants(name, unused))}
-    header_is_recased = not written.issuperset(column_names(response))
-    has_other_column = bool(columns) or not set(column_names(right)).isdisjoint(header)
+    header_is_recased = not written.issuperset(column_names(*measured))
+    has_other_column = bool(columns) or not set(column_names(*rights)).isdisjoint(header)
     if variants and (has_other_column or (len(variants) > 1 and not header_is_recased)):
         name, variant = next(iter(variants.items()))
         raise InputError(
@@ -78,27 +97,53 @@ def bind_formula(text: str, header: Sequence[str], declared: Collection[str]) ->
 
     columns |= variants
     bound = {name: column(columns[name]) if name in columns else parameter(name) for name in names}
-    model = with_eulers_number(bind_names(model, bound), declared)
-    inputs = [heading for heading in header if heading not in column_names(response)]
-    refuse_glued_products(model, inputs, declared)
-    _refuse_response_on_both_sides(response, model)
-    if not model.has_data and len(undecided) > 1:
+    inputs = [heading for heading in header if heading not in column_names(*measured)]
+    responses = []
+    for line, left, right in zip(lines, measured, models, strict=True):
+        with naming_line(line):
+            model = with_eulers_number(bind_names(right, bound), declared)
+            refuse_glued_products(model, inputs, declared)
+            _refuse_response_on_both_sides(measured, model)
+            responses.append(Response(left, model))
+    if not any(own.model.has_data for own in responses) and len(undecided) > 1:
         raise ColumnError(
             f"The right side of the formula uses no column: none of {listed(undecided)} is one. "
             f"The columns are: {listed(header)}."
         )
     unused = [heading for heading in unused if heading not in variants.values()]
-    return BoundFormula(response, model, _lookalikes(undecided, columns, unused))
+    derived = _derived(definitions, bound, responses)
+    return BoundFormula(responses, derived, _lookalikes(undecided, columns, unused))
 
 
-def _refuse_response_on_both_sides(response: Node, model: Node) -> None:
+def _derived(
+    definitions: list[Statement], bound: Mapping[str, Node], responses: list[Response]
+) -> dict[str, Node]:
+    fitted = [leaf.value for leaf in leaves([own.model for own in responses], "parameter")]
+    meanings = dict(bound)
+    if "e" not in fitted:
+        meanings["e"] = number(math.e)
+    derived = {}
+    for left, right, line in definitions:
+        node = bind_names(right, meanings)
+        for name in (leaf.value for leaf in leaves([right], "name")):
+            if name not in meanings:
+                with naming_line(line):
+                    hint = suggestion(name, fitted, "parameters")
+                    raise InputError(f"No response depends on '{name}', so it has no value. {hint}")
+        own = [leaf.value for leaf in leaves([node], "parameter")]
+        if own and set(own) <= set(fitted) and not node.has_data:
+            derived[left.value] = node
+    return derived
+
+
+def _refuse_response_on_both_sides(responses: Sequence[Node], model: Node) -> None:
     """The x of y/x = a + b*x may be on both, since the measured y is not."""
-    measured = column_names(response)
-    if set(measured) <= set(column_names(model)):
-        raise InputError(
-            f"{listed(measured)} is on both sides of the formula, so its noise would bias the fit. "
-            "Rearrange it so that what was measured is on the left alone."
-        )
+    for measured in map(column_names, responses):
+        if set(measured) <= set(column_names(model)):
+            raise InputError(
+                f"{listed(measured)} is on both sides of the formula, so its noise would bias the "
+                "fit. Rearrange it so that what was measured is on the left alone."
+            )
 
 
 def _check_declared(declared: Collection[str], names: list[str], header: Sequence[str]) -> None:

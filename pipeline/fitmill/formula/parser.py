@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
@@ -33,12 +35,14 @@ NAME = r"[^\W\d]\w*"
 _SIGNATURE = re.compile(r"n[(\[]n(,n)*[)\]]=")  # Where n stands for a name.
 _LONGEST_SIGNATURE = 40  # Tokens.
 _CLOSING = {"(": ")", "[": "]"}
+_JOINING = {*PRECEDENCE, "=", ",", "not", "√"}
 _SYMBOL = "|".join(map(re.escape, sorted(SYMBOLS, key=len, reverse=True)))
 _TOKEN = re.compile(
     rf"""\s*(?:
-        (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+        (?P<comment>\#.*)
+      | (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
       | (?P<exponent>⁻?[{SUPERSCRIPTS}]+(?!\w))
-      | (?P<symbol>\*\*|[<>=!]=|{_SYMBOL}|[-+*/=<>(),√\[\]]|(?:{"|".join(KEYWORDS)})\b(?!\.))
+      | (?P<symbol>\*\*|[<>=!]=|{_SYMBOL}|[-+*/=<>(),;√\[\]]|(?:{"|".join(KEYWORDS)})\b(?!\.))
       | (?P<name>{NAME}(?:\.+\w+)*)
       | (?P<column>`(?:[^`]|``)+`)
       | (?P<text>"(?:[^"]|"")*"|'(?:[^']|'')*')
@@ -53,6 +57,12 @@ class Equation(NamedTuple):
     right: Node
 
 
+class Statement(NamedTuple):
+    left: Node
+    right: Node
+    line: int
+
+
 class _Token(NamedTuple):
     kind: str
     text: str
@@ -60,11 +70,47 @@ class _Token(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def parse_equation(text: str) -> Equation:
-    parser = _Parser(_limited(text))
-    equation = parser.equation()
-    parser.expect("")
-    return equation
+def parse_statements(text: str) -> tuple[Statement, ...]:
+    """In a text of one line, each statement counts as a line."""
+    statements = []
+    parts = list(_parted(_limited(text)))
+    for ordinal, tokens in enumerate(parts, 1):
+        line = 1 + text.count("\n", 0, tokens[0].position) if "\n" in text.strip() else ordinal
+        with naming_line(line if len(parts) > 1 else None):
+            parser = _Parser(text, tokens)
+            statements.append(Statement(*parser.equation(), line))
+            parser.expect("")
+    if not statements:
+        raise InputError("The formula is empty.")
+    return tuple(statements)
+
+
+@contextmanager
+def naming_line(line: int | None) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if line is None:
+            raise
+        raise type(error)(f"On line {line} of the model: {error}") from None
+
+
+def _parted(text: str) -> Iterator[list[_Token]]:
+    """Each statement's tokens. A line end inside brackets, or beside an operator, parts nothing."""
+    tokens: list[_Token] = []
+    depth = 0
+    for token in _tokens(text):
+        if tokens:
+            last = tokens[-1]
+            is_new_line = "\n" in text[last.position + len(last.text) : token.position]
+            is_joined = depth > 0 or last.text in _JOINING or token.text in _JOINING
+            if token.text == ";" or token.kind == "end" or (is_new_line and not is_joined):
+                yield [*tokens, _Token("end", "", last.position + len(last.text))]
+                tokens = []
+                depth = 0
+        if token.text != ";":
+            tokens.append(token)
+            depth += (token.text in _CLOSING) - (token.text in _CLOSING.values())
 
 
 def parse_lines(text: str) -> list[Equation]:
@@ -94,7 +140,8 @@ def _tokens(text: str) -> list[_Token]:
     found = []
     for match in _TOKEN.finditer(text.rstrip()):
         kind = match.lastgroup or "stray"
-        found.append(_Token(kind, SYMBOLS.get(match[kind], match[kind]), match.start(kind)))
+        if kind != "comment":
+            found.append(_Token(kind, SYMBOLS.get(match[kind], match[kind]), match.start(kind)))
     return [*found, _Token("end", "", len(text))]
 
 
@@ -107,9 +154,9 @@ def _unquote(quoted: str) -> str:
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, tokens: list[_Token] | None = None) -> None:
         self.text = text
-        self.unread = _tokens(text)[::-1]
+        self.unread = (tokens or _tokens(text))[::-1]
         self.nesting = 0
         self.previous = _Token("start", "", 0)
 
@@ -145,8 +192,9 @@ class _Parser:
         return self.error(f"expected {wanted} but found {found}", token)
 
     def error(self, problem: str, token: _Token) -> InputError:
-        excerpt = self.text[max(0, token.position - 40) : token.position + 20]
-        return InputError(f"Can't read {excerpt!r} at character {token.position + 1}: {problem}.")
+        before = self.text[: token.position].rpartition("\n")[2]
+        excerpt = before[-40:] + self.text[token.position :].partition("\n")[0][:20]
+        return InputError(f"Can't read {excerpt!r} at character {len(before) + 1}: {problem}.")
 
     def equation(self) -> Equation:
         left = self.applied_name() or self.expression()

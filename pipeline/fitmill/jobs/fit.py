@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -14,6 +15,8 @@ from fitmill.errors import InputError
 from fitmill.jobs.base import Job, JobOptions, Names, Options
 
 Limit = Annotated[float, Field(allow_inf_nan=True)] | None
+# An expression for all responses; or one for each, as RESPONSE=EXPR or in a mapping.
+Weighting = str | list[str] | dict[str, str] | None
 
 
 class StrategyOptions(Options):
@@ -38,13 +41,13 @@ class FitOptions(JobOptions):
         default="auto",
         description="es is the evolution strategy alone; auto joins it with least squares.",
     )
-    sigma: str | None = Field(
-        default=None, description="Each row's standard deviation, as an expression."
+    noise: str = Field(
+        default="gaussian",
+        description="How readings scatter: gaussian, poisson, binomial or proportional.",
     )
-    weights: str | None = Field(
-        default=None, description="Each row's relative weight, as an expression."
+    trials: str | None = Field(
+        default=None, description="For --noise binomial: each row's trials, as an expression."
     )
-    noise: str = Field(default="gaussian", description="How the readings scatter about the curve.")
     loss: Literal["linear", "huber", "soft_l1", "cauchy"] = Field(
         default="linear", description="Any but linear resists outliers."
     )
@@ -73,6 +76,8 @@ class FitJob(FitOptions, StrategyOptions, Job):
     formula: str | None = None
     # Never stored or sent.
     function: Callable[..., object] | None = Field(default=None, exclude=True)
+    sigma: Weighting = None
+    weights: Weighting = None
     by: Names = Field(default=[])
     shared: Names = Field(default=[])
     bounds: dict[str, tuple[Limit, Limit]] = Field(default={})
@@ -87,6 +92,22 @@ class FitJob(FitOptions, StrategyOptions, Job):
                 name = getattr(function, "__name__", "model")
                 return options | {place: None} | {"function": function, "model": name}
         return options
+
+    @field_validator("formula")
+    @classmethod
+    def _from_file(cls, formula: str | None) -> str | None:
+        """@FILE stands for the file's text, which is what is stored and sent."""
+        if formula is None or not formula.startswith("@"):
+            return formula
+        from fitmill.decoding import encoding_of  # Slow to import.
+
+        try:
+            content = Path(formula[1:]).expanduser().read_bytes()
+            text = content.decode(encoding_of(content))
+        except (OSError, UnicodeError) as error:
+            reason = getattr(error, "strerror", None) or "it isn't text"
+            raise ValueError(f"Can't read the model {formula[1:]}: {reason}.") from None
+        return "\n".join(text.splitlines())
 
     @field_validator("bounds")
     @classmethod
@@ -110,8 +131,13 @@ class FitJob(FitOptions, StrategyOptions, Job):
             raise ValueError("Give --sigma or --weights, not both.")
         if (self.formula is None) == (self.model is None):
             raise ValueError("Give either a formula or --model.")
+        is_binomial = self.noise == "binomial"
         for conflict, message in (
             (self.target and self.formula, "--target is for --model; a formula has its left side."),
+            (is_binomial and self.trials is None, "--noise binomial needs --trials."),
+            (self.trials and not is_binomial, "--trials is for --noise binomial."),
+            (is_binomial and self.weights, "With --noise binomial, --trials are the weights."),
+            (self.sigma and self.noise != "gaussian", "--sigma is for --noise gaussian."),
             (self.shared and not self.by, "--shared needs --by."),
             (set(self.shared) & set(self.fix), "A parameter can't be both shared and fixed."),
             (self.by and self.interval == "bootstrap", "--by has no --interval bootstrap."),

@@ -62,6 +62,10 @@ def _add_group_rivals(kind: str, result: Json) -> Json:
     return _added_to_groups(result, {"rivals": []})
 
 
+def _add_group_derived(kind: str, result: Json) -> Json:
+    return _added_to_groups(result, {"derived": {}, "responses": {}, "deviance": None})
+
+
 def _added_to_groups(result: Json, figures: Json) -> Json:
     if result["type"] != "group_fits":
         return result
@@ -71,4 +75,6 @@ def _added_to_groups(result: Json, figures: Json) -> Json:
 
 
 JOB_FORMAT = Format("job", [_add_job_type])
-RESULT_FORMAT = Format("result", [_add_result_type, _add_noise, _add_group_rivals])
+RESULT_FORMAT = Format(
+    "result", [_add_result_type, _add_noise, _add_group_rivals, _add_group_derived]
+)

@@ -14,7 +14,7 @@ from fitmill.formula.program import evaluate_rows
 from fitmill.numerics.arrays import Array
 from fitmill.tables.compact_dates import compact_dates
 from fitmill.tables.dates import date_text, to_seconds
-from fitmill.tables.table import DAY, Table
+from fitmill.tables.table import DAY, Column, Table
 
 
 def date_origins(table: Table, names: Iterable[str]) -> dict[str, str]:
@@ -60,6 +60,21 @@ def predicted(
         if leaf.op == "match" or not table[leaf.value].is_complete:
             values[~np.isfinite(column)] = np.nan
     return values
+
+
+def observed(response: Node, table: Table, origins: Mapping[str, str]) -> Array | None:
+    """A response's readings in new data, or None if that lacks them or they aren't numbers."""
+    try:
+        return predicted(response, table, origins)
+    except InputError:
+        return None
+
+
+def as_column(values: Array, origin: str | None) -> Column:
+    """From what a model sees, back to numbers or dates."""
+    if origin is None:
+        return Column("number", values)
+    return Column("date", to_seconds(datetime.fromisoformat(origin)) + values * DAY)
 
 
 def leaf_values(

@@ -25,9 +25,10 @@ class FitKeywords(JobKeywords, total=False):
     param: str | Sequence[str]
     model: str | Callable[..., object] | None
     target: str | None
-    sigma: str | None
-    weights: str | None
+    sigma: str | Mapping[str, str] | None
+    weights: str | Mapping[str, str] | None
     noise: str
+    trials: str | None
     loss: Literal["linear", "huber", "soft_l1", "cauchy"]
     loss_scale: float | None
     interval: Literal["auto", "t", "profile", "bootstrap"]

@@ -15,6 +15,7 @@ from fitmill.jobs.formats import RESULT_FORMAT, Json
 from fitmill.kinds.registry import kind_named
 
 if TYPE_CHECKING:
+    from fitmill.kinds.accuracy import Accuracy
     from fitmill.tables.table import Column, Table
 
 MODEL_FORMAT = "fitmill-model"
@@ -63,6 +64,14 @@ class Result(Record):
     def predictions(self, table: "Table") -> "dict[str, Column]":
         """The columns that `fitmill predict` adds to a table."""
 
+    def solutions(self, table: "Table", column: str) -> "dict[str, Column]":
+        """The columns that `fitmill predict --solve` adds."""
+        raise InputError("Only a fit can --solve for an input.")
+
+    def accuracy(self, data: Any) -> "list[Accuracy]":
+        """How well it predicts each response of which `data` has readings."""
+        return []
+
     def pick(self, number: int | None) -> "Result":
         """The same result with another of its models chosen."""
         if number is not None:
@@ -92,7 +101,7 @@ class Result(Record):
         """The columns that it predicts from, as evidence of a new file's header."""
         return ""
 
-    def estimates(self) -> Iterator[tuple[str, float]]:
+    def estimates(self) -> Iterator[tuple[str, float | None]]:
         """The fitted values that `runs compare` shows, each with its label."""
         return iter(())
 

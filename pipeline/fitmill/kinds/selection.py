@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -37,6 +39,23 @@ class Selection:
             self._require_leaves([condition])
             if not self.kept.any():
                 raise InputError(f"No row satisfies --where {where}.")
+
+    def branch(self, names: list[str]) -> "Selection":
+        """A selection of its own, of the rows that have these columns, with no word of the rest."""
+        branch = Selection(self.table, None, self._tolerant)
+        branch.kept = self.kept.copy()
+        for name in names:
+            branch.kept &= ~np.isnan(self.table[name].values)
+        return branch
+
+    def join(self, branches: Sequence["Selection"]) -> None:
+        """Keep the rows that any branch has kept."""
+        self.kept = np.any([branch.kept for branch in branches], axis=0)
+        for branch in branches:
+            self.faults += branch.faults
+            self.columns = list(dict.fromkeys([*self.columns, *branch.columns]))
+        self._missing += reduce(or_, (branch._missing for branch in branches))
+        self._dropped += max(branch._dropped for branch in branches)
 
     def bound(self, text: str, option: str) -> Node:
         return bind_columns(text, self.table.header, f"in {option}")
@@ -90,9 +109,11 @@ class Selection:
         self._require_leaves(roots)
         return [np.broadcast_to(evaluate(root, known), self.table.rows) for root in roots]
 
-    def root_weights(self, weights: str | None, sigma: str | None) -> Array:
+    def root_weights(
+        self, weights: str | None, sigma: str | None, option: str = "--weights"
+    ) -> Array:
         """The root of each row's weight, from either option. A weight of zero drops the row."""
-        option, text = ("--weights", str(weights)) if sigma is None else ("--sigma", sigma)
+        option, text = (option, str(weights)) if sigma is None else ("--sigma", sigma)
         [values] = self.values(self.bound(text, option))
         with np.errstate(all="ignore"):
             roots: Array = np.sqrt(values) if sigma is None else 1 / values

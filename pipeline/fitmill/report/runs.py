@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 from fitmill.kinds.registry import KINDS, kind_named
 from fitmill.kinds.result import Result
 from fitmill.kinds.stored import chosen_options
-from fitmill.report.text import Grid, Summary, facts, figure, paragraphs
+from fitmill.report.text import Grid, Summary, facts, figure, inert, paragraphs
 from fitmill.runs.run import Run
 
 if TYPE_CHECKING:
+    from fitmill.kinds.accuracy import Accuracy
+    from fitmill.kinds.fitting.comparison import Verdict
     from fitmill.runs.comparison import Comparison
 
 _MOST_DIFFERENCES = 60
@@ -28,6 +30,15 @@ def describe_run(run: Run, in_full: bool) -> str:
     if run.error:
         return paragraphs(f"{title} {run.status}: {run.error}", rest)
     return paragraphs(f"{title} is {run.status}. Follow it with: fitmill runs wait {run.id}", rest)
+
+
+def describe_accuracy(accuracy: "Accuracy") -> str:
+    covered = "" if accuracy.covered is None else f", {accuracy.covered:.0%} in the prediction band"
+    return inert(
+        f"On {accuracy.rows:,} row(s) that have {accuracy.response}: "
+        f"RMSE {figure(accuracy.rmse, 4)}, bias {figure(accuracy.bias, 3)}, "
+        f"R² {figure(accuracy.r2, 4)}{covered}."
+    )
 
 
 def details(run: Run) -> Grid:
@@ -96,15 +107,25 @@ def comparison_parts(comparison: "Comparison", ranked: bool = True) -> list[str 
         parts.append(Grid([("differs", *ids), *rows], "<" * (len(ids) + 1)))
     if len(differences) > _MOST_DIFFERENCES:
         parts.append(f"… and {len(differences) - _MOST_DIFFERENCES:,} more, which --json lists.")
-    if ranked and comparison.ranking:
-        ranks = [
-            (rank.run, figure(rank.aicc), figure(rank.behind, 3), _cell(rank.model))
-            for rank in comparison.ranking
-        ]
-        parts.append(Grid([("best first", "AICc", "behind", "model"), *ranks], "<>><"))
-    elif ranked:
-        parts.append(f"They can't be ranked by AICc: {comparison.why_unranked}.")
-    return parts
+    return parts + (verdict_parts(comparison) if ranked else [])
+
+
+def verdict_parts(verdict: "Verdict") -> list[str | Grid]:
+    parts: list[str | Grid] = []
+    if test := verdict.f_test:
+        name = f"F({test.dof}, {test.residual_dof})" if test.method == "F" else f"χ²({test.dof})"
+        parts.append(
+            f"{test.simpler} is a special case of {test.fuller}. "
+            f"{name} = {figure(test.statistic, 4)}, p = {figure(test.p, 3)}: "
+            "the smaller p is, the more the data call for the fuller model."
+        )
+    ranks = [
+        (rank.run, figure(rank.aicc), figure(rank.behind, 3), _cell(rank.model))
+        for rank in verdict.ranking
+    ]
+    if ranks:
+        return [*parts, Grid([("best first", "AICc", "behind", "model"), *ranks], "<>><")]
+    return [*parts, f"They can't be ranked by AICc: {verdict.why_unranked}."]
 
 
 def status_table(state: dict[str, Any]) -> Grid:

@@ -3,18 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from fitmill.kinds.fitting.ranking import Rank, ranking, why_unranked
-from fitmill.kinds.fitting.result import Fit
-from fitmill.kinds.result import Record
+from fitmill.kinds.fitting.comparison import Verdict, verdict_on
+from fitmill.kinds.fitting.result import Fitted
 from fitmill.runs.run import Run
 
 
-class Comparison(Record):
+class Comparison(Verdict):
     runs: list[str]
     differences: list[dict[str, Any]]  # Each has a `field`, and a value under each run's id.
     same_results: bool
-    ranking: list[Rank]
-    why_unranked: str | None
 
 
 def compare(runs: Sequence[Run]) -> Comparison:
@@ -25,14 +22,14 @@ def compare(runs: Sequence[Run]) -> Comparison:
         if any(value != values[runs[0].id] for value in values.values()):
             differences.append({"field": name, **values})
     results = [None if run.result is None else run.result.to_json() for run in runs]
-    fits = {run.id: run.result for run in runs if isinstance(run.result, Fit)}
-    objection = _not_a_fit(runs) or why_unranked(fits)
+    fits = {run.id: run.result for run in runs if isinstance(run.result, Fitted)}
+    objection = _not_a_fit(runs)
+    verdict = Verdict(ranking=[], why_unranked=objection) if objection else verdict_on(fits)
     return Comparison(
         runs=list(fields),
         differences=differences,
         same_results=all(result and result == results[0] for result in results),
-        ranking=[] if objection else ranking(fits),
-        why_unranked=objection,
+        **dict(verdict),
     )
 
 
@@ -56,6 +53,6 @@ def _not_a_fit(runs: Sequence[Run]) -> str | None:
     for run in runs:
         if run.result is None:
             return f"run {run.id} has no result"
-        if not isinstance(run.result, Fit):
-            return f"run {run.id} is not a single fit"
+        if not isinstance(run.result, Fitted):
+            return f"run {run.id} is not a fit"
     return None

@@ -162,6 +162,17 @@ class Table:
             spell=lambda position: self.labels(names[position]),
         )
 
+    def with_column(self, name: str, column: Column) -> "Table":
+        """With a column added, in place of any that has its name."""
+        others = [own for own in self.header if own != name]
+        rest = self.selected({own: own for own in others})
+        return replace(
+            rest,
+            header=[*rest.header, name],
+            load=lambda position: rest.at(position) if position < len(rest.header) else column,
+            spell=lambda position: rest.spell(position) if position < len(rest.header) else None,
+        )
+
     def is_readable(self, name: str) -> bool:
         try:
             self[name]

@@ -7,16 +7,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-import chardet
-
+from fitmill.decoding import JUDGED_BYTES, encoding_of
 from fitmill.errors import InputError
 from fitmill.tables.records import Record
 
 SPACES = " "
 PADDING = "\0\x1a\ufeff"  # Instruments pad with NUL, DOS ends with ^Z, and joined files keep BOMs.
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_JUDGED_BYTES = 16 << 20
 _WITHOUT_PADDING = str.maketrans(dict.fromkeys(PADDING))
 _WORDS = re.compile(r'"[^"]*"|\S+')
 
@@ -30,9 +27,7 @@ class TextFile:
 
     def _detected(self) -> str:
         self.stream.seek(0)
-        head = self.stream.read(_JUDGED_BYTES)
-        found = chardet.detect(head, max_bytes=_JUDGED_BYTES, include_encodings=_ENCODINGS)
-        return codecs.lookup(found["encoding"] or "latin-1").name
+        return encoding_of(self.stream.read(JUDGED_BYTES))
 
     def raw_lines(self) -> Iterator[str]:
         self.stream.seek(0)

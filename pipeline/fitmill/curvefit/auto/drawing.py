@@ -1,6 +1,6 @@
 """Candidates in the making: their random numbers, their rows, and their parameters so far."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -76,6 +76,15 @@ class Drawing:
         is_outside = (second < 0) | (second >= rows)
         second = np.clip(np.where(is_outside, 2 * first - second, second), 0, rows - 1)
         return Aim(np.stack([first, second.astype(int)], axis=1), **settings)
+
+    def within_response(self, aim: Aim, number: int) -> Aim:
+        """With its rows moved to the like places among one response's."""
+        numbers = np.atleast_2d(self.problem.observations.response_numbers)
+        firsts = np.sum(numbers < number, axis=1, keepdims=True)
+        counts = np.sum(numbers == number, axis=1, keepdims=True)
+        own = self.members % len(numbers)
+        rows = firsts[own] + aim.rows * counts[own] // self.problem.rows
+        return replace(aim, rows=np.minimum(rows, self.problem.rows - 1))
 
     def at(self, node: Node, aim: Aim) -> Array:
         """An expression's values at the aim's rows: (candidates, 2)."""

@@ -19,9 +19,9 @@ from fitmill.curvefit.auto.spectrum import draw_cycles
 from fitmill.curvefit.box import EVERYWHERE
 from fitmill.curvefit.local.projection import as_columns, project
 from fitmill.curvefit.model.structure import PERIODIC, oscillates, time_axis
-from fitmill.curvefit.observations import RESPONSE
+from fitmill.curvefit.observations import RESPONSE, RESPONSE_NUMBER
 from fitmill.curvefit.problem import Problem
-from fitmill.formula.nodes import Node, factors, make, terms
+from fitmill.formula.nodes import ZERO, Node, factors, make, terms
 from fitmill.formula.operations import COMPARISONS
 from fitmill.formula.program import evaluate
 from fitmill.numerics.arrays import Array
@@ -133,6 +133,8 @@ class _Shaping(Drawing):
             self.shape_product(node, aim)
         elif node.op == "**":
             self.shape_power(node, aim)
+        elif node.op == "where" and RESPONSE_NUMBER in node.args[0].args:
+            self.shape_responses(node, aim)
         elif node.op == "where":
             condition, chosen, otherwise = node.args
             self.shape(condition, self.fresh_aim())
@@ -147,6 +149,27 @@ class _Shaping(Drawing):
         else:
             for arg in node.args:
                 self.shape(arg, self.argument_aim(node.op, arg))
+
+    def shape_responses(self, node: Node, aim: Aim) -> None:
+        """Shape each response's part on its own rows, and in proportion to its readings."""
+        parts = {}
+        while node.op == "where" and RESPONSE_NUMBER in node.args[0].args:
+            condition, part, node = node.args
+            parts[int(condition.args[1].value)] = part
+        parts[max(parts) + 1] = node
+
+        def turn(number: int) -> _Leverage:
+            return max(self.leverage(factor) for factor, _ in factors(parts[number]))
+
+        share = None if aim.size is None else np.ones(self.count)  # A part over its readings.
+        for number in sorted(parts, key=turn):
+            own = self.within_response(aim, number)
+            readings = np.abs(self.at(RESPONSE, own)).max(axis=1)
+            self.shape(
+                parts[number], replace(own, size=None if share is None else share * readings)
+            )
+            if share is None and parts[number] is not ZERO:
+                share = np.abs(self.at(parts[number], own)).max(axis=1) / readings
 
     def guess(self, parameter: Node, aim: Aim) -> None:
         """With no structure to go by, try the scale of the start, or each of the data's scales."""

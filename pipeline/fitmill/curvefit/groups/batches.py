@@ -1,15 +1,16 @@
 """A table's groups, packed into batches that are fitted at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fitmill.curvefit.auto.sampling import SAMPLE_ROWS
 from fitmill.curvefit.inference.covariance import Inference
+from fitmill.curvefit.local.reweighting import weighted_at
 from fitmill.curvefit.method import Method
 from fitmill.curvefit.model.protocol import Model
+from fitmill.curvefit.noise.gaussian import Gaussian
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
 from fitmill.search.protocol import Plan
@@ -27,19 +28,19 @@ class Groups:
     starts: Array  # Each group's first row.
     counts: Array
     method: Method
+    batches: list[Array]  # The groups of each batch, which is a unit of work.
 
-    @cached_property
-    def batches(self) -> list[Array]:
-        """The groups of each batch, which is a unit of work."""
-        order = np.argsort(self.counts, kind="stable")
-        sizes = self.counts[order]
-        found = []
+    @classmethod
+    def packed(cls, whole: Problem, counts: Array, method: Method) -> "Groups":
+        groups = cls(whole, np.cumsum(counts) - counts, counts, method, [])
+        order = np.argsort(counts, kind="stable")
+        sizes = counts[order]
         first = 0
         while first < len(order):
-            end = self._end_of_batch(sizes, first)
-            found.append(order[first:end])
+            end = groups._end_of_batch(sizes, first)
+            groups.batches.append(order[first:end])
             first = end
-        return found
+        return groups
 
     def _end_of_batch(self, sizes: Array, first: int) -> int:
         model = self.whole.model
@@ -64,6 +65,26 @@ class Groups:
         if batch.root_weights is not None:
             batch.root_weights[places >= counts] = 0
         return batch
+
+    def working(self, values: Array | None) -> "Groups":
+        """As least squares: weighted for each group's `values`, or with none, as a pilot is."""
+        whole = self.whole
+        if whole.noise.is_least_squares:
+            return self
+        roots = np.empty(whole.rows)
+        for unit, members in enumerate(self.batches):  # These have no padding.
+            batch = self.batch(unit)
+            own = batch.pilots[0] if values is None else weighted_at(batch, values[members])
+            roots[self.starts[members, None] + np.arange(batch.rows)] = own.root_weights
+        observations = replace(whole.observations, root_weights=roots)
+        return replace(self, whole=replace(whole, observations=observations, noise=Gaussian()))
+
+    def rss(self, values: Array) -> Array:
+        """Of each group, from a row of `values` for each."""
+        rss = np.empty(len(values))
+        for unit, members in enumerate(self.batches):
+            rss[members] = self.batch(unit).rss(values[members])
+        return rss
 
     def plan(self, passes: int) -> Plan:
         work = passes * self.whole.rows * self.whole.model.terms_and_slopes.operations

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from fitmill.curvefit.inference.covariance import Inference
+from fitmill.curvefit.noise.protocol import Noise
 from fitmill.numerics.arrays import Array
 
 _FEWEST_GROUPS = 3
@@ -15,9 +16,9 @@ _MEDIAN_EFFICIENCY = 0.4  # The share of all groups' degrees of freedom that the
 _NEGLIGIBLE = 1e-12  # Of the response's squares.
 
 
-def far_noisier(found: Inference) -> Array:
+def far_noisier(found: Inference, noise: Noise) -> Array:
     """A mask of the groups. Their `dof` must still be their own."""
-    variances = found.rss / found.dof
+    variances = found.rss / found.dof if noise.is_least_squares else found.scale**2
     is_judged = (found.dof > 0) & (found.rss > _NEGLIGIBLE * found.total_squares)
     if is_judged.sum() < _FEWEST_GROUPS:
         return np.zeros(len(variances), bool)

@@ -16,7 +16,7 @@ from fitmill.curvefit.inference.exchanges import with_exchanges
 from fitmill.curvefit.inference.jacobian import Assess
 from fitmill.curvefit.inference.profile import needs_profile, profiled_ends
 from fitmill.curvefit.local.levenberg import NEAR_DAMPING, descend, projected
-from fitmill.curvefit.local.reweighting import least_deviant, reweigh
+from fitmill.curvefit.local.reweighting import least_deviant, reweigh, weighted_at
 from fitmill.curvefit.method import Method, solve
 from fitmill.curvefit.noise.gaussian import Gaussian
 from fitmill.curvefit.problem import Problem
@@ -43,16 +43,16 @@ class FitEach(UnitStage[Groups, Inference]):
     def evaluate_unit(self, problem: Groups, unit: int) -> Inference:
         batch = problem.batch(unit)
         solutions = search_each(batch, problem.method, unit)
-        estimates = run_inline(Assess(solutions.values), batch)
-        solutions = with_exchanges(batch, solutions, estimates.rss)
+        estimates = run_inline(Assess(solutions.values), weighted_at(batch, solutions.values))
+        solutions = with_exchanges(batch, solutions)
         found = infer(batch, estimates, solutions, self.interval)
         if needs_profile(batch, self.interval):
-            found.ends = profiled_ends(batch, found, self.interval, np.arange(len(batch.start)))
+            found.ends = profiled_ends(batch, found, self.interval, found.every_quantity)
         return found
 
     def advance(self, problem: Groups, outputs: Sequence[Inference]) -> Step[Inference]:
         found = problem.in_order(outputs)
-        found.is_noisiest = far_noisier(found)
+        found.is_noisiest = far_noisier(found, problem.whole.noise)
         total = float(found.rss[np.isfinite(found.rss)].sum())
         return Step(found, Progress(total, total, len(found.rss)))
 
@@ -67,6 +67,10 @@ def search_each(batch: Problem, method: Method, unit: int) -> Solutions:
     best = least_deviant(batch, optima)
     found = Solutions.unrivalled(np.choose(best[:, None], optima))
     found.confirmed = np.choose(best, [own.confirmed for own in by_pilot])
+    for member in np.flatnonzero(
+        np.isfinite([own.rival_rss[:, 0] for own in by_pilot]).any(axis=0)
+    ):
+        found[[member]] = Solutions.of([_search_alone(_member(batch, member), method)])
     return found
 
 
@@ -76,8 +80,7 @@ def _least_squares(batch: Problem, unit: int) -> Solutions:
     nonlinear = np.empty((members, 0))
 
     def is_improved_alone(member: int) -> bool:
-        own = batch.observations.members(member).subset(slice(batch.counts[member]))
-        problem = replace(batch, observations=own, noise=Gaussian())
+        problem = replace(_member(batch, member), noise=Gaussian())
         solution = _search_alone(problem, Method())
         found[[member]] = Solutions.of([solution])
         rivals = np.array([nonlinear[member], solution.values[batch.model.nonlinear]])
@@ -99,6 +102,11 @@ def _least_squares(batch: Problem, unit: int) -> Solutions:
     point, _ = descend(batch, starts, _FINAL_TOLERANCE, MOST_STEPS, damping=NEAR_DAMPING)
     found.values = np.where(np.isinf(point.rss[:, None]), np.nan, point.joined(batch))
     return found
+
+
+def _member(batch: Problem, member: int | np.integer) -> Problem:
+    own = batch.observations.members(member).subset(slice(batch.counts[member]))
+    return replace(batch, observations=own)
 
 
 def _search_alone(problem: Problem, method: Method) -> Solution:

@@ -14,12 +14,15 @@ from fitmill.curvefit.groups.shared_frequency import frequency_starts
 from fitmill.curvefit.inference.covariance import Inference, infer
 from fitmill.curvefit.inference.jacobian import Assess
 from fitmill.curvefit.local.blocked_qr import combined
+from fitmill.curvefit.local.reweighting import weighted_at
 from fitmill.curvefit.solution import Solutions
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Sequel, Stage, Step, UnitStage, run_inline
 
 _MOST_STARTS = 6
+_MOST_REWEIGHTINGS = 30
+_SETTLED = 1e-12  # The change in the reweighted RSS, as a share of it.
 
 
 def begin(shared: Array) -> Stage[Groups, Inference]:
@@ -35,6 +38,9 @@ class AfterSeparateFits(Sequel[Groups, Inference, Inference]):
     shared: Array
     is_quiet = True
 
+    def view(self, problem: Groups) -> Groups:
+        return problem.working(None)
+
     def after(self, problem: Groups, result: Inference) -> Step[Inference]:
         found = result.values[np.isfinite(result.rss)][:, self.shared]
         if not len(found):
@@ -43,7 +49,7 @@ class AfterSeparateFits(Sequel[Groups, Inference, Inference]):
         quantiles = (np.arange(_MOST_STARTS) + 0.5) / _MOST_STARTS
         picks = np.unique((quantiles * len(found)).astype(int))
         median = np.median(found, axis=0)
-        scanned = frequency_starts(problem, self.shared, median)
+        scanned = frequency_starts(self.view(problem), self.shared, median)
         trials = np.vstack([median, ordered[picks], scanned])
         return Step(AfterJoint(Joint(self.shared, trials), self.shared))
 
@@ -51,10 +57,31 @@ class AfterSeparateFits(Sequel[Groups, Inference, Inference]):
 @portable
 @dataclass(frozen=True)
 class AfterJoint(Sequel[Groups, list[BatchFit], Inference]):
+    """For noise that isn't least squares, descend again under new weights until they settle."""
+
     shared: Array
+    weighted_for: Array | None = None  # (groups, parameters)
+    reweightings: int = 0
+
+    def view(self, problem: Groups) -> Groups:
+        return problem.working(self.weighted_for)
 
     def after(self, problem: Groups, result: list[BatchFit]) -> Step[Inference]:
-        return Step(Conclude(self.shared, result))
+        is_over = problem.whole.noise.is_least_squares or self.reweightings == _MOST_REWEIGHTINGS
+        if is_over or self._has_settled(problem, result):
+            return Step(Conclude(self.shared, result))
+        values = np.empty((len(problem.counts), len(problem.whole.start)))
+        values[np.concatenate(problem.batches)] = np.concatenate([fit.values for fit in result])
+        trial = values[:1, self.shared]
+        again = Joint(self.shared, trial, result, is_local=True, searches_left=0)
+        return Step(AfterJoint(again, self.shared, values, self.reweightings + 1))
+
+    def _has_settled(self, problem: Groups, fits: list[BatchFit]) -> bool:
+        if self.weighted_for is None:
+            return False
+        before = self.view(problem).rss(self.weighted_for)
+        after = np.concatenate([fit.rss for fit in fits])
+        return bool(np.nansum(before) <= np.nansum(after) * (1 + _SETTLED))
 
 
 @portable
@@ -71,7 +98,7 @@ class Conclude(UnitStage[Groups, Inference]):
     def evaluate_unit(self, problem: Groups, unit: int) -> Inference:
         batch = problem.batch(unit)
         own = self.fits[unit]
-        estimates = run_inline(Assess(own.values), batch)
+        estimates = run_inline(Assess(own.values), weighted_at(batch, own.values))
         *slopes, residual = unabsorbed(batch, estimates, self.shared)
         # Swap the group's own evidence on the shared parameters for that of all groups.
         estimates.jacobian[:, :, self.shared] -= np.stack(slopes, axis=2)
@@ -91,9 +118,8 @@ class Conclude(UnitStage[Groups, Inference]):
         root = found.root[usable][0][self.shared]
         paid = np.linalg.matrix_rank(np.nan_to_num(root / np.hypot.reduce(root, axis=1)[:, None]))
         dof = found.dof[usable].sum() + paid * (usable.sum() - 1)
-        whole = problem.whole
-        found.is_noisiest = far_noisier(found)
+        found.is_noisiest = far_noisier(found, problem.whole.noise)
         found.dof[:] = dof
-        found.scale[:] = whole.noise.scale(whole, found.values, found.rss[usable].sum(), dof)
-        found.log_likelihood[:] = np.nan  # The groups have one likelihood between them.
+        found.scatter[:] = found.scatter[usable].sum(axis=0)
+        found.scale = problem.whole.noise.scale(found.scatter, found.dof)
         return Step(shared_intervals.begin(problem, self.shared, found))

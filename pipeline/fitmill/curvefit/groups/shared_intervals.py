@@ -15,6 +15,7 @@ from fitmill.curvefit.groups.batches import Groups
 from fitmill.curvefit.groups.joint import BatchFit, Joint
 from fitmill.curvefit.inference.covariance import Inference
 from fitmill.curvefit.inference.crossings import Probes, crossings
+from fitmill.curvefit.inference.derived import quantities
 from fitmill.curvefit.inference.profile import (
     NEARLY_LINEAR,
     TOLERANCES,
@@ -22,6 +23,8 @@ from fitmill.curvefit.inference.profile import (
     needs_profile,
     profiled_ends,
 )
+from fitmill.curvefit.problem import Problem
+from fitmill.formula.nodes import leaves
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Stage, Step, UnitStage, run_inline
@@ -43,6 +46,13 @@ def begin(problem: Groups, shared: Array, found: Inference) -> Stage[Groups, Inf
     return SharedProfiles(shared, found) if needs_profile(problem.whole, interval) else found
 
 
+def _followers(whole: Problem, index: int) -> list[int]:
+    """The quantities that are derived from one parameter alone."""
+    numbered = enumerate(whole.derived, len(whole.start))
+    alone = [whole.model.parameters[index]]
+    return [number for number, node in numbered if leaves([node], "parameter") == alone]
+
+
 def _spokesman(found: Inference) -> int:
     """A group that was fitted, and has uneven scatter if any has."""
     return int(np.lexsort([~found.is_uneven, ~np.isfinite(found.rss)])[0])
@@ -61,12 +71,13 @@ class SharedProfiles(UnitStage[Groups, Inference]):
         return Plan(plan.units + len(self.shared), plan.work)
 
     def _own(self, problem: Groups) -> Array:
-        return np.delete(np.arange(len(problem.whole.start)), self.shared)
+        return np.delete(self.found.every_quantity, self.shared)
 
     def evaluate_unit(self, problem: Groups, unit: int) -> Array:
         if unit >= len(problem.batches):
             index = self.shared[unit - len(problem.batches)]
-            return _JointProfile(problem, self.shared, self.found, index).reached()
+            working = problem.working(self.found.values)
+            return _JointProfile(working, self.shared, self.found, index).reached()
         found = self.found[problem.batches[unit]]
         pins = np.full_like(found.values, np.nan)
         pins[:, self.shared] = found.values[:, self.shared]
@@ -81,6 +92,8 @@ class SharedProfiles(UnitStage[Groups, Inference]):
         ends[np.ix_(np.concatenate(problem.batches), own)] = np.concatenate(outputs[:batches])
         for index, reached in zip(self.shared, outputs[batches:], strict=True):
             ends[:, index] = reached[:, index]
+            for follower in _followers(problem.whole, index):
+                ends[:, follower] = np.sort(reached[:, follower])
             ends[:, own, 0] = np.minimum(ends[:, own, 0], reached[:, own].min(axis=2))
             ends[:, own, 1] = np.maximum(ends[:, own, 1], reached[:, own].max(axis=2))
         return Step(replace(self.found, ends=ends))
@@ -95,7 +108,7 @@ class _JointProfile:
         self.found = found
         self.index = index
         self.is_fitted = np.isfinite(found.rss)
-        self.lowest = found.rss[self.is_fitted].sum()
+        self.lowest = problem.rss(found.values)[self.is_fitted].sum()
         self.member = _spokesman(found)
         self.ends = found.ends[self.member, index]
         self.error = np.hypot.reduce(found.root[self.member, index])
@@ -104,9 +117,10 @@ class _JointProfile:
         self.last = np.stack([found.values, found.values])  # At each side's latest probe.
 
     def reached(self) -> Array:
-        """Every parameter's value at each end of the interval: (groups, parameters, 2)."""
+        """Every quantity's value at each end of the interval: (groups, quantities, 2)."""
         found = self.found
-        covariances = np.matvec(found.root, found.root[:, self.index] / self.error)
+        size = found.values.shape[1]
+        covariances = np.matvec(found.root[:, :size], found.root[:, self.index] / self.error)
         guessed = found.values + _SIDES[:, None, None] * covariances * np.sqrt(self.height)
         ends = self.ends
         if self._needs_refits(guessed):
@@ -116,7 +130,9 @@ class _JointProfile:
             guess = Probes(self.ends, np.ones(2), guessed.reshape(2, -1))
             bounds = np.array([box.lower, box.upper])
             ends = crossings(self._refit, centre, guess, bounds, self.tolerance).place
-        reached = self.last.transpose(1, 2, 0)
+        else:
+            self.last = guessed
+        reached = np.stack([quantities(self.problem.whole, own) for own in self.last], axis=2)
         reached[:, self.index] = ends
         return reached
 
@@ -124,16 +140,12 @@ class _JointProfile:
         whole = self.problem.whole
         if not (self.height > 0 and whole.is_noisy(self.lowest).all()):
             return False
-        rises = self._rise(np.array([self._rss(values) for values in guessed]))
+        rises = self._rise(
+            np.array([self.problem.rss(own)[self.is_fitted].sum() for own in guessed])
+        )
         is_allowed = whole.box.holds(guessed[:, self.is_fitted]).all()
         is_nearly_linear = is_allowed and (np.abs(rises - 1) < NEARLY_LINEAR).all()
         return self.problem.method.interval == "profile" or not is_nearly_linear
-
-    def _rss(self, values: Array) -> float:
-        return sum(
-            self.problem.batch(unit).rss(values[members])[self.is_fitted[members]].sum()
-            for unit, members in enumerate(self.problem.batches)
-        )
 
     def _rise(self, rss: Array) -> Array:
         return np.asarray(np.sqrt(np.maximum(rss - self.lowest, 0) / self.height))

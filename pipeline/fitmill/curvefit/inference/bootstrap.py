@@ -8,6 +8,7 @@ from scipy.special import ndtr
 
 from fitmill.curvefit.auto.canonical import canonical
 from fitmill.curvefit.inference.covariance import Inference
+from fitmill.curvefit.inference.derived import quantities
 from fitmill.curvefit.local.levenberg import descend, projected
 from fitmill.curvefit.local.reweighting import reweigh
 from fitmill.curvefit.problem import Problem
@@ -26,7 +27,7 @@ _TOLERANCE = 1e-10
 @portable
 @dataclass(frozen=True)
 class Bootstrap(UnitStage[Problem, Array]):
-    """Refit to responses that the noise model simulates. The result is (1, parameters, 2)."""
+    """Refit to responses that the noise model simulates. The result is (1, quantities, 2)."""
 
     inference: Inference
     resamples: int
@@ -40,23 +41,26 @@ class Bootstrap(UnitStage[Problem, Array]):
         values = self.inference.values
         count = min(_unit_size(problem), self.resamples - unit * _unit_size(problem))
         rng = generator(problem.seed, 1, 1, unit)
-        responses = problem.noise.simulate(problem, values, self.inference.dof[0], rng, count)
+        responses = problem.noise.simulate(problem, values, self.inference.scale[0], rng, count)
         observations = replace(problem.observations, response=responses)
         # With the estimate as their start, resamples take its form rather than wrapping away.
         batch = replace(problem, observations=observations, start=values[0])
         starts = np.repeat(values, count, axis=0)
         if not problem.noise.is_least_squares:
-            return reweigh(batch, starts)
+            return quantities(problem, reweigh(batch, starts))
         point, _ = descend(batch, starts[:, batch.model.nonlinear], _TOLERANCE, _MOST_STEPS)
         nonlinear = canonical(batch, point.values)
-        return batch.model.joined(nonlinear, projected(batch, nonlinear).coefficients)
+        coefficients = projected(batch, nonlinear).coefficients
+        return quantities(problem, batch.model.joined(nonlinear, coefficients))
 
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Array]:
         # Percentiles are too narrow with few rows, unless they are widened as t widens z.
-        dof = self.inference.dof[0]
-        tail = ndtr(-problem.noise.critical_value(max(dof, 1)))
+        found = self.inference
+        [tail] = ndtr(-problem.noise.critical_value(np.maximum(found.dof, 1), found.scale))
         ends = np.nanquantile(np.vstack(outputs), [tail, 1 - tail], axis=0).T
-        is_undetermined = self.inference.confounded[0] | (dof == 0)
+        is_undetermined = ~found.determined[0]
+        is_undetermined[: len(problem.start)] = found.confounded[0]  # A step's place has one.
+        is_undetermined |= found.dof[0] == 0
         return Step(np.where(is_undetermined[:, None], np.nan, ends)[np.newaxis])
 
 

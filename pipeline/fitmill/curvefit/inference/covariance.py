@@ -7,7 +7,9 @@ import numpy as np
 
 from fitmill.curvefit.auto.patterns import lacks_fit
 from fitmill.curvefit.auto.plausibility import has_needle, has_pole
+from fitmill.curvefit.inference.derived import gradients, quantities
 from fitmill.curvefit.inference.jacobian import Assess, Estimates
+from fitmill.curvefit.inference.responses import response_sums
 from fitmill.curvefit.inference.scatter import scatter_of
 from fitmill.curvefit.local.reweighting import weighted_at
 from fitmill.curvefit.noise.protocol import Noise, t_value
@@ -26,20 +28,27 @@ _CORNER_ROWS = 10  # At a corner, the rows' worth of the RSS that it may promise
 @portable
 @dataclass
 class Inference(Rows):
-    """Each array has a row for each member: one for a single table."""
+    """Each array has a row for each member: one for a single table.
+
+    The *quantities* are the parameters, followed by those that are derived from them.
+    """
 
     values: Array  # (members, parameters)
-    # (members, parameters, parameters). Times its transpose, the covariance at a scale of 1.
+    quantities: Array
+    # (members, quantities, parameters). Times its transpose, their covariance at a scale of 1.
     root: Array
+    ends: Array  # Of the 95% intervals: (members, quantities, 2).
+    widening: Array  # With `uneven_dof`, as in `Scatter`.
+    uneven_dof: Array
+    scatter: Array  # As the noise model sums it.
     scale: Array
     rss: Array
+    deviance: Array
+    log_likelihood: Array
     rows: Array
     dof: Array
     total_squares: Array
-    log_likelihood: Array
-    ends: Array  # Of the 95% intervals: (members, parameters, 2).
-    widening: Array  # With `uneven_dof`, as in `Scatter`.
-    uneven_dof: Array
+    by_response: Array  # As from `response_sums`.
     rivals: Array  # As in `Solutions`.
     rival_rss: Array
 
@@ -47,6 +56,8 @@ class Inference(Rows):
     at_bound: Array
     flat: Array  # A small change in these alters nothing.
     confounded: Array
+    # A mask, (members, quantities).
+    determined: Array
 
     # Masks, (members,).
     converged: Array
@@ -58,8 +69,8 @@ class Inference(Rows):
     is_noisiest: Array  # It scatters far more than the other groups.
 
     @property
-    def determined(self) -> Array:
-        return np.asarray(~(self.at_bound | self.flat | self.confounded))
+    def every_quantity(self) -> Array:
+        return np.arange(self.quantities.shape[1])
 
     @property
     def errors(self) -> Array:
@@ -76,88 +87,110 @@ class Inference(Rows):
     @property
     def distinct_rivals(self) -> Array:
         """A mask of the rivals that the intervals don't already allow for: (members, rivals)."""
-        lower, upper = self.ends.transpose(2, 0, 1)[:, :, None]
+        lower, upper = self.ends.transpose(2, 0, 1)[:, :, None, : self.values.shape[1]]
         return np.asarray(((self.rivals < lower) | (self.rivals > upper)).any(axis=2))
 
     def set_t_intervals(self, noise: Noise, interval: str) -> None:
         """With `auto`, they suit any uneven scatter."""
-        multiples = noise.critical_value(self.dof)[:, None] * np.ones_like(self.values)
+        multiples = noise.critical_value(self.dof, self.scale)[:, None] * np.ones_like(self.errors)
         if interval == "auto":
             uneven = self.is_uneven
             multiples[uneven] = t_value(self.uneven_dof[uneven]) * self.widening[uneven]
-        self.ends = self.values[..., None] + (multiples * self.errors)[..., None] * [-1, 1]
+        self.ends = self.quantities[..., None] + (multiples * self.errors)[..., None] * [-1, 1]
 
 
 class _Decomposition(NamedTuple):
-    root: Array
+    root: Array  # Of the quantities.
     fittable: Array  # Orthonormal columns that span what the parameters can change; others zero.
-    confounded: Array
+    confounded: Array  # Of the quantities.
 
 
-def infer(problem: Problem, estimates: Estimates, found: Solutions, interval: str) -> Inference:
-    """Its intervals are those of t, from which any profile goes on."""
+def infer(problem: Problem, optimum: Estimates, found: Solutions, interval: str) -> Inference:
+    """`optimum` is as the problem `weighted_at` the estimates has it.
+
+    The intervals are those of t, from which any profile goes on.
+    """
     noise = problem.noise
-    values = estimates.values
-    optimum = estimates
-    if not noise.is_least_squares:  # The estimate is the optimum of the reweighted problem.
-        optimum = run_inline(Assess(values), weighted_at(problem, values))
+    values = optimum.values
+    members, size = values.shape
+    working = weighted_at(problem, values)
+    slopes = gradients(problem, values)
     at_bound = _at_bound(problem, optimum)
-    flat = ~estimates.jacobian.any(axis=1) & ~at_bound
-    at_optimum = _decomposed(problem, optimum.jacobian, at_bound | flat)
+    flat = ~optimum.jacobian.any(axis=1) & ~at_bound
+    at_optimum = _decomposed(problem, optimum.jacobian, at_bound | flat, slopes)
     for_errors = at_optimum
+    judged = working
     if not noise.has_likelihood:
-        for_errors = _decomposed(problem, estimates.jacobian, at_bound | flat)
-    rows = np.broadcast_to(problem.counts, len(values))
-    rank = for_errors.root.any(axis=1).sum(axis=1)
+        plain = run_inline(Assess(values), problem).jacobian
+        for_errors = _decomposed(problem, plain, at_bound | flat, slopes)
+        judged = problem
+    rows = np.broadcast_to(problem.counts, members)
+    rank = for_errors.root[:, :size].any(axis=1).sum(axis=1)
     dof = rows - rank - flat.sum(axis=1)
-    residuals = noise.standardised(problem, values)
-    has_pattern = lacks_fit(problem, residuals)
-    scatter = scatter_of(problem, values, residuals, for_errors.root, dof)
+    rss = optimum.rss if noise.is_least_squares else problem.rss(values)
+    deviance = rss if noise.is_least_squares else noise.deviance(problem, values)
+    sums = noise.scatter(problem, values, rss)
+    residuals = judged.noise.standardised(judged, values)
+    has_pattern = lacks_fit(judged, residuals)
+    is_dense = np.broadcast_to(noise.is_dense(problem, values), residuals.shape)
+    scatter = scatter_of(judged, values, residuals, is_dense, for_errors.root, dof)
+    moves = slopes != 0
+    is_stuck = (moves & flat[:, None]).any(axis=2) | ~(moves & ~at_bound[:, None]).any(axis=2)
     inference = Inference(
         values=values,
+        quantities=quantities(problem, values),
         root=for_errors.root,
-        scale=noise.scale(problem, values, estimates.rss, dof),
-        rss=estimates.rss,
+        ends=np.empty(0),
+        widening=scatter.widening,
+        uneven_dof=scatter.dof,
+        scatter=sums,
+        scale=noise.scale(sums, dof),
+        rss=rss,
+        deviance=deviance.copy(),
+        log_likelihood=noise.log_likelihood(problem, deviance),
         rows=rows.copy(),
         dof=dof,
         total_squares=problem.total_squares,
-        log_likelihood=noise.log_likelihood(problem, values, estimates.rss),
-        ends=np.empty((*values.shape, 2)),
-        widening=scatter.widening,
-        uneven_dof=scatter.dof,
+        by_response=response_sums(problem, values),
         rivals=found.rivals,
         rival_rss=found.rival_rss,
         at_bound=at_bound,
         flat=flat,
-        confounded=for_errors.confounded,
-        converged=_has_converged(problem, optimum, at_optimum.fittable),
+        confounded=for_errors.confounded[:, :size],
+        determined=~(is_stuck | for_errors.confounded),
+        converged=_has_converged(working, optimum, at_optimum.fittable),
         confirmed=found.confirmed,
         pole=has_pole(problem, values),
         needle=has_needle(problem, values),
         lacks_fit=has_pattern,
         is_uneven=scatter.is_uneven & ~has_pattern,  # A missing term passes for scatter.
-        is_noisiest=np.zeros(len(values), bool),
+        is_noisiest=np.zeros(members, bool),
     )
     inference.set_t_intervals(noise, interval)
     return inference
 
 
 def unit_root(problem: Problem, values: Array, held: Array) -> Array:
-    """The root of the covariance at a scale of 1, with some parameters held."""
-    return _decomposed(problem, run_inline(Assess(values), problem).jacobian, held).root
+    """The root of the quantities' covariance at a scale of 1, with some parameters held."""
+    jacobian = run_inline(Assess(values), problem).jacobian
+    return _decomposed(problem, jacobian, held, gradients(problem, values)).root
 
 
-def _decomposed(problem: Problem, jacobian: Array, held: Array) -> _Decomposition:
-    """By the SVD of the Jacobian, with its columns at unit length so that units don't matter."""
+def _decomposed(problem: Problem, jacobian: Array, held: Array, slopes: Array) -> _Decomposition:
+    """By the SVD of the Jacobian, with its columns at unit length so that units don't matter.
+
+    `slopes` are the quantities' gradients. One may be determined although its parameters aren't.
+    """
     accuracy = problem.model.abilities.accuracy
     lengths = np.where(held, np.inf, np.hypot.reduce(jacobian, axis=1))
     scaled = np.nan_to_num(jacobian / lengths[:, None])
     left, singular, right = np.linalg.svd(scaled, full_matrices=False)
     # NIST's Filip, which is sound, has a ratio of 2e-10.
     kept = singular > accuracy * singular[:, :1]
-    in_null_space = np.linalg.norm(right * ~kept[:, :, None], axis=1)
-    confounded = (in_null_space > max(_INVOLVED, 1e3 * accuracy)) & ~held
-    root = right.mT / np.where(kept, singular, np.inf)[:, None] / lengths[:, :, None]
+    rotated = slopes / lengths[:, None] @ right.mT
+    in_null_space = np.hypot.reduce(rotated * ~kept[:, None], axis=2)
+    confounded = in_null_space > max(_INVOLVED, 1e3 * accuracy) * np.hypot.reduce(rotated, axis=2)
+    root = rotated / np.where(kept, singular, np.inf)[:, None]
     return _Decomposition(root, left * kept[:, None], confounded)
 
 

@@ -23,10 +23,11 @@ _TOLERANCE = 1e-4  # An exact fit is sought, so any hope of a gain is worth a st
 _MOST_STEPS = 30
 
 
-def with_exchanges(problem: Problem, found: Solutions, rss: Array) -> Solutions:
+def with_exchanges(problem: Problem, found: Solutions) -> Solutions:
     """Put each such form ahead of the other rivals."""
     if not problem.model.structure.twins:
         return found
+    rss = problem.rss(found.values)
     found = found[np.arange(len(rss))]  # A copy.
     if not problem.is_batch:
         problem = sampled(problem)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitmill.curvefit.local.levenberg import finite_slope
+from fitmill.curvefit.observations import RESPONSE_NUMBER
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
 
@@ -25,33 +26,35 @@ _MOST_LEVERAGE = 0.999
 
 class Scatter(NamedTuple):
     is_uneven: Array  # (members,)
-    # (members, parameters): the true errors over those of even scatter, and the dof behind them.
+    # (members, quantities): the true errors over those of even scatter, and the dof behind them.
     widening: Array
     dof: Array
 
 
 def scatter_of(
-    problem: Problem, values: Array, residuals: Array, root: Array, dof: Array
+    problem: Problem, values: Array, residuals: Array, is_row: Array, root: Array, dof: Array
 ) -> Scatter:
-    """`residuals` are standardised, and `root` is that of the covariance at a scale of 1."""
-    found = Scatter(np.zeros(len(values), bool), np.ones(values.shape), np.ones(values.shape))
+    """`residuals` are standardised, and `is_row` marks those to test."""
+    found = Scatter(np.zeros(len(values), bool), np.ones(root.shape[:2]), np.ones(root.shape[:2]))
     rss = np.vecdot(residuals, residuals)
     shares = residuals**2 / rss[:, None]
-    is_row = np.arange(problem.rows) < np.reshape(problem.counts, (-1, 1))
     covariates = _covariates(problem, values, is_row)
-    trends = np.abs(np.vecdot(covariates, shares)).max(axis=0)  # About λ, if that is small.
-    is_suspect = (dof * trends**2 / 2 > _SUSPECT) & (trends > _LEAST_TREND / 2)
+    tested_dof = dof * is_row.sum(axis=1) / problem.counts
+    # About λ, if that is small.
+    trends = np.abs(np.vecdot(covariates, shares)).max(axis=0) / np.vecdot(is_row, shares)
+    is_suspect = (tested_dof * trends**2 / 2 > _SUSPECT) & (trends > _LEAST_TREND / 2)
     suspects = np.flatnonzero(is_suspect & problem.is_noisy(rss))
     if not len(suspects):
         return found
     own = problem.members(suspects)
-    rotated = _slopes(own, values[suspects]) @ root[suspects]
+    rotated = _slopes(own, values[suspects]) @ root[suspects, : values.shape[1]]
     leverages = np.minimum(np.vecdot(rotated, rotated), _MOST_LEVERAGE)
     squares = shares[suspects] / (1 - leverages)
-    gains, variances = _fitted_variances(squares, covariates[:, suspects])
-    tails = _tails(squares / variances, is_row[suspects], problem.noise.has_likelihood)
-    is_uneven = dof[suspects] * gains / tails > _BEYOND_CHANCE
-    influences = (root[suspects] @ rotated.mT) ** 2  # (suspects, parameters, rows)
+    tested = squares * is_row[suspects]
+    gains, variances = _fitted_variances(tested, covariates[:, suspects])
+    tails = _tails(tested / variances, is_row[suspects], problem.noise.has_likelihood)
+    is_uneven = tested_dof[suspects] * gains / tails > _BEYOND_CHANCE
+    influences = (root[suspects] @ rotated.mT) ** 2  # (suspects, quantities, rows)
     expected = influences * variances[:, None]
     expected /= expected.sum(axis=2, keepdims=True)
     satterthwaite = np.minimum(1 / np.vecdot(expected, expected), dof[suspects, None])
@@ -67,6 +70,11 @@ def scatter_of(
 def _covariates(problem: Problem, values: Array, is_row: Array) -> Array:
     """What the variance may follow, at mean 0 and deviation 1: (2, members, rows)."""
     sizes = np.abs(problem.fitted(values)) * is_row
+    if RESPONSE_NUMBER in problem.observations.inputs:  # Each in its own units.
+        numbers = problem.observations.response_numbers
+        for number in np.unique(numbers):
+            is_own = numbers == number
+            sizes = np.where(is_own, sizes / np.max(sizes * is_own, axis=1, keepdims=True), sizes)
     counts = is_row.sum(axis=1, keepdims=True)
     covariates = np.empty((2, *sizes.shape))
     covariates[0] = np.log(sizes + _FLOOR * sizes.sum(axis=1, keepdims=True) / counts)
@@ -82,9 +90,6 @@ def _slopes(problem: Problem, values: Array) -> Array:
     *slopes, _ = problem.model.jacobian(values, problem.observations)
     shape = (len(values), problem.rows)
     jacobian = np.stack([np.broadcast_to(slope, shape) for slope in slopes], axis=2)
-    noise = problem.noise
-    if noise.has_likelihood and not noise.is_least_squares:
-        jacobian = jacobian * np.sqrt(noise.working_weights(problem, values))[..., None]
     return finite_slope(jacobian)
 
 

@@ -26,8 +26,11 @@ class FormulaModel(Model):
         accuracy=1e-13,
     )
 
-    def __init__(self, expression: Node, is_weighted: bool, left_side: str = "y") -> None:
-        self._left_side = left_side
+    def __init__(
+        self, expression: Node, is_weighted: bool, sides: Sequence[tuple[str, Node]] = ()
+    ) -> None:
+        """`sides` are the left and right of each response as it was written, for messages."""
+        self._sides = sides
         self._expression = expression
         self._is_weighted = is_weighted
         self.inputs = leaves([expression], "column", "match")
@@ -44,7 +47,7 @@ class FormulaModel(Model):
 
     def holding(self, held: Mapping[int, float]) -> Model:
         values = {self.parameters[index]: number(value) for index, value in held.items()}
-        return FormulaModel(replace(self._expression, values), self._is_weighted, self._left_side)
+        return FormulaModel(replace(self._expression, values), self._is_weighted, self._sides)
 
     @cached_property
     def slopes(self) -> dict[tuple[int, int], Node]:
@@ -84,14 +87,13 @@ class FormulaModel(Model):
         return _Compiled(outputs, parameters, inputs)
 
     def why_out_of_range(self, observations: Observations) -> str | None:
-        remedy = shifted(self._expression, observations.inputs)
-        if remedy is self._expression:
+        remedies = [(left, shifted(right, observations.inputs)) for left, right in self._sides]
+        if remedies == list(self._sides):
             return None
         return (
             "The formula has an exponential of a column that is far from zero, so the factor "
             "before it is beyond what can be computed. Measure the column from nearby: "
-            f"{self._left_side} = {to_text(remedy)}"
-        )
+        ) + "; ".join(f"{left} = {to_text(right)}" for left, right in remedies)
 
     def why_undefined(self, observations: Observations, values: Array) -> str:
         return self.why_out_of_range(observations) or (

@@ -1,6 +1,6 @@
 """Gaussian noise, whose maximum likelihood is least squares."""
 
-from collections.abc import Sequence
+from abc import abstractmethod
 
 import numpy as np
 
@@ -9,45 +9,67 @@ from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
 
 
-class Gaussian(Noise):
-    is_least_squares = True
+class Scalable(Noise):
+    """Noise whose size is a free factor, and whose deviance is about a sum of squares."""
 
     @property
-    def is_scale_known(self) -> bool:
-        return self.is_absolute
+    def estimated_scales(self) -> int:
+        return 0 if self.is_absolute else 1
+
+    @abstractmethod
+    def row_deviances(self, problem: Problem, values: Array) -> Array:
+        """(members, rows)"""
+
+    def normaliser(self, problem: Problem) -> Array:
+        """What −2 log-likelihood has besides the deviance, at a scale of 1."""
+        return np.asarray(problem.counts * np.log(2 * np.pi) - _log_weights(problem))
+
+    def scale(self, scatter: Array, dof: Array) -> Array:
+        if self.is_absolute:
+            return np.ones(len(scatter))
+        return np.where(dof > 0, np.sqrt(scatter[:, 0] / dof), np.nan)
+
+    def log_likelihood(self, problem: Problem, deviance: Array) -> Array:
+        """An unknown variance takes its most likely value, the deviance over the rows."""
+        rows = problem.counts
+        misfit = deviance if self.is_absolute else rows * (1 + np.log(deviance / rows))
+        return np.asarray(-(misfit + self.normaliser(problem)) / 2)
+
+
+class Gaussian(Scalable):
+    is_least_squares = True
 
     def working_weights(self, problem: Problem, values: Array) -> Array:
         return np.ones((len(values), problem.rows))
 
-    def deviances(self, problem: Problem, rivals: Sequence[Array]) -> list[Array]:
-        return [np.sum(problem.residuals(values) ** 2, axis=1) for values in rivals]
+    def standardised(self, problem: Problem, values: Array) -> Array:
+        return problem.residuals(values)
 
-    def scale(self, problem: Problem, values: Array, rss: Array, dof: Array) -> Array:
-        if self.is_scale_known:
-            return np.ones(len(values))
-        return np.where(dof > 0, np.sqrt(rss / dof), np.nan)
+    def row_deviances(self, problem: Problem, values: Array) -> Array:
+        return problem.residuals(values) ** 2
 
-    def log_likelihood(self, problem: Problem, values: Array, rss: Array) -> Array:
-        """An unknown variance takes its most likely value, RSS / rows."""
-        rows = problem.counts
-        misfit = rss if self.is_scale_known else rows * (1 + np.log(rss / rows))
-        return np.asarray(-(misfit + rows * np.log(2 * np.pi) - _log_weights(problem)) / 2)
+    def deviance(self, problem: Problem, values: Array) -> Array:
+        return problem.rss(values)
+
+    def scatter(self, problem: Problem, values: Array, rss: Array) -> Array:
+        return rss[:, None]
 
     def simulate(
-        self, problem: Problem, values: Array, dof: int, rng: np.random.Generator, count: int
+        self, problem: Problem, values: Array, scale: float, rng: np.random.Generator, count: int
     ) -> Array:
         [residual] = problem.residuals(values)
-        if self.is_scale_known:
+        if self.is_absolute:
             errors = rng.standard_normal((count, problem.rows))
         else:
-            errors = resampled(residual - residual.mean(), dof, rng, count)
+            errors = resampled(problem, residual - residual.mean(), rng, count)
         return with_errors(problem, residual, errors)
 
 
-def resampled(residual: Array, dof: int, rng: np.random.Generator, count: int) -> Array:
+def resampled(problem: Problem, residual: Array, rng: np.random.Generator, count: int) -> Array:
     """Draw errors from residuals, which are smaller than errors by what was fitted."""
-    rows = len(residual)
-    return np.asarray(rng.choice(residual, (count, rows)) * np.sqrt(rows / max(dof, 1)))
+    rows = problem.rows
+    dof = max(rows - len(problem.start), 1)
+    return np.asarray(rng.choice(residual, (count, rows)) * np.sqrt(rows / dof))
 
 
 def with_errors(problem: Problem, residual: Array, errors: Array) -> Array:

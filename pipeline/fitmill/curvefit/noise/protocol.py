@@ -4,9 +4,9 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -15,6 +15,16 @@ from fitmill.numerics.arrays import Array
 
 if TYPE_CHECKING:
     from fitmill.curvefit.problem import Problem
+
+
+class Prospect(NamedTuple):
+    """What a fit knows of some new rows. Each array has a value for every row."""
+
+    mean: Array
+    error: Array  # The curve's standard error.
+    scale: Array
+    weight: Array
+    multiple: Array  # Of a standard error, to span 95%.
 
 
 @dataclass(frozen=True)
@@ -28,49 +38,85 @@ class Noise(ABC):
 
     @property
     @abstractmethod
-    def is_scale_known(self) -> bool:
-        """Whether errors take the noise's size as given, rather than from the scatter."""
+    def estimated_scales(self) -> int:
+        """How many measures of the noise's size the likelihood takes from the scatter."""
 
     @abstractmethod
     def working_weights(self, problem: "Problem", values: Array) -> Array:
         """The further weights under which least squares steps to the optimum: (members, rows)."""
 
     @abstractmethod
-    def deviances(self, problem: "Problem", rivals: Sequence[Array]) -> list[Array]:
-        """The misfit of each of some rival `values`, on one scale on which 0 is a perfect fit."""
+    def deviance(self, problem: "Problem", values: Array) -> Array:
+        """Each member's misfit: −2 log-likelihood at a scale of 1, less a constant."""
 
     @abstractmethod
-    def scale(self, problem: "Problem", values: Array, rss: Array, dof: Array) -> Array:
+    def scatter(self, problem: "Problem", values: Array, rss: Array) -> Array:
+        """The sums that give the scale, (members, sums). Those of several groups add up."""
+
+    @abstractmethod
+    def scale(self, scatter: Array, dof: Array) -> Array:
         """What each member's standard errors are multiplied by."""
 
     @abstractmethod
-    def log_likelihood(self, problem: "Problem", values: Array, rss: Array) -> Array:
+    def log_likelihood(self, problem: "Problem", deviance: Array) -> Array:
         """For each member, or NaN if there is none."""
 
     @abstractmethod
     def simulate(
-        self, problem: "Problem", values: Array, dof: int, rng: np.random.Generator, count: int
+        self, problem: "Problem", values: Array, scale: float, rng: np.random.Generator, count: int
     ) -> Array:
         """Responses that one table might as well have had: (count, rows)."""
+
+    def impossible(self, response: Array) -> Iterator[tuple[Array, str]]:
+        """Masks of the readings that this noise can't give, each with what is wrong with them."""
+        return iter(())
+
+    def deviances(self, problem: "Problem", rivals: Sequence[Array]) -> list[Array]:
+        """Of some rival `values`, on one scale."""
+        return [self.deviance(problem, values) for values in rivals]
 
     def pilots(self, problem: "Problem") -> "list[Problem]":
         """The least-squares problems from whose global optima the reweighting starts."""
         return [problem]
 
+    def is_out_of_range(self, problem: "Problem", values: Array) -> Array:
+        """Whether each member's curve has a mean that this noise can't."""
+        return np.zeros(len(values), bool)
+
+    def softened(self, problem: "Problem") -> "Problem":
+        """With the readings moved away from the limits of that range."""
+        return problem
+
     def standardised(self, problem: "Problem", values: Array) -> Array:
         """Residuals that scatter alike in every row, if the noise is as this model has it."""
-        residuals = problem.residuals(values)
-        if self.is_least_squares:
-            return residuals
-        return np.asarray(residuals * np.sqrt(self.working_weights(problem, values)))
+        return np.asarray(
+            problem.residuals(values) * np.sqrt(self.working_weights(problem, values))
+        )
 
-    def relative_deviation(self, fitted: Array) -> Array | float:
-        """How a reading's deviation follows the curve, apart from the scale and its weight."""
+    def is_dense(self, problem: "Problem", values: Array) -> Array:
+        """A mask of the rows whose standardised residuals are about Gaussian."""
+        return np.atleast_2d(problem.weights > 0)
+
+    def response_deviations(self, problem: "Problem", values: Array) -> Array | float:
+        """Each response's deviation over the scale: (members, responses)."""
         return 1.0
 
-    def critical_value(self, dof: Array | int) -> Array:
+    def scale_dof(self, dof: Array, scale: Array) -> Array:
+        """The degrees of freedom behind the scale: infinite where it was taken as given."""
+        return np.where(self.estimated_scales, dof, np.inf)
+
+    def critical_value(self, dof: Array, scale: Array) -> Array:
         """The multiple of a standard error that spans 95%."""
-        return t_value(np.where(self.is_scale_known, np.inf, dof))
+        return t_value(self.scale_dof(dof, scale))
+
+    def confidence_band(self, prospect: Prospect) -> tuple[Array, Array]:
+        reach = prospect.multiple * prospect.error
+        return prospect.mean - reach, prospect.mean + reach
+
+    def prediction_band(self, prospect: Prospect) -> tuple[Array, Array]:
+        reading = prospect.scale / np.sqrt(prospect.weight)
+        reach = prospect.multiple * np.hypot(prospect.error, reading)
+        return prospect.mean - reach, prospect.mean + reach
 
 
 def t_value(dof: Array) -> Array:

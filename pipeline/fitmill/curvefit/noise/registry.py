@@ -1,12 +1,17 @@
 """The noise models that --noise offers. A new one needs only its line here."""
 
+from fitmill.curvefit.noise.counts import Binomial, Poisson
 from fitmill.curvefit.noise.gaussian import Gaussian
+from fitmill.curvefit.noise.proportional import Proportional
 from fitmill.curvefit.noise.protocol import Noise
 from fitmill.curvefit.noise.robust import Robust
 from fitmill.errors import InputError, suggestion
 
 NOISES: dict[str, type[Noise]] = {
     "gaussian": Gaussian,
+    "poisson": Poisson,
+    "binomial": Binomial,
+    "proportional": Proportional,
 }
 
 

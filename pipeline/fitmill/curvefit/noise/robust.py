@@ -54,10 +54,9 @@ class Robust(Noise):
 
     has_likelihood = False
 
-    @property
-    def is_scale_known(self) -> bool:
-        """Absolute weights say where the loss bends, but errors still follow the scatter."""
-        return False
+    estimated_scales = (
+        1  # Absolute weights say where the loss bends, but errors follow the scatter.
+    )
 
     def working_weights(self, problem: Problem, values: Array) -> Array:
         residuals = problem.residuals(values)
@@ -67,6 +66,9 @@ class Robust(Noise):
         """Huber's ψ, in which an outlier counts for no more than it did in the fit."""
         return np.asarray(problem.residuals(values) * self.working_weights(problem, values))
 
+    def deviance(self, problem: Problem, values: Array) -> Array:
+        return self.deviances(problem, [values])[0]
+
     def deviances(self, problem: Problem, rivals: Sequence[Array]) -> list[Array]:
         """All at the smallest of their bends, since a wider one would excuse a worse fit."""
         every = [problem.residuals(values) for values in rivals]
@@ -74,8 +76,8 @@ class Robust(Noise):
         loss = _LOSSES[self.loss]
         return [loss.value((residuals / bends) ** 2).sum(axis=1) for residuals in every]
 
-    def scale(self, problem: Problem, values: Array, rss: Array, dof: Array) -> Array:
-        """Huber's first formula (section 7.6), which goes with the unweighted Jacobian."""
+    def scatter(self, problem: Problem, values: Array, rss: Array) -> Array:
+        """The scale itself, by Huber's first formula (section 7.6), for the unweighted Jacobian."""
         loss = _LOSSES[self.loss]
         size = len(problem.start)
         residuals = problem.residuals(values)
@@ -84,17 +86,20 @@ class Robust(Noise):
         mean = curvature.mean(axis=1)
         correction = 1 + size / problem.rows * curvature.var(axis=1) / mean**2
         spread = np.sum((residuals * loss.weight(squares)) ** 2, axis=1) / (problem.rows - size)
-        return np.asarray(correction * np.sqrt(spread) / np.abs(mean))
+        return np.asarray(correction * np.sqrt(spread) / np.abs(mean))[:, None]
 
-    def log_likelihood(self, problem: Problem, values: Array, rss: Array) -> Array:
-        return np.full(len(values), np.nan)
+    def scale(self, scatter: Array, dof: Array) -> Array:
+        return scatter[:, 0]
+
+    def log_likelihood(self, problem: Problem, deviance: Array) -> Array:
+        return np.full(len(deviance), np.nan)
 
     def simulate(
-        self, problem: Problem, values: Array, dof: int, rng: np.random.Generator, count: int
+        self, problem: Problem, values: Array, scale: float, rng: np.random.Generator, count: int
     ) -> Array:
         """The residuals aren't centred, since outliers would move their mean."""
         [residual] = problem.residuals(values)
-        return with_errors(problem, residual, resampled(residual, dof, rng, count))
+        return with_errors(problem, residual, resampled(problem, residual, rng, count))
 
     def pilots(self, problem: Problem) -> list[Problem]:
         """With and without the rows that stand out from their neighbours.

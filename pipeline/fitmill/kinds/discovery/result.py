@@ -9,10 +9,11 @@ from pydantic import Field
 
 from fitmill.errors import InputError
 from fitmill.formula.binding import bind_names
-from fitmill.formula.nodes import Node
+from fitmill.formula.nodes import Node, column
 from fitmill.formula.parser import parse_lines
 from fitmill.formula.printer import quoted
-from fitmill.kinds.columns import matched_by_name, numbers, predicted
+from fitmill.kinds.accuracy import Accuracy
+from fitmill.kinds.columns import matched_by_name, numbers, observed, predicted
 from fitmill.kinds.result import Record, Result
 from fitmill.numerics.arrays import Array
 from fitmill.tables.sources import as_table
@@ -123,12 +124,15 @@ class Model(Result):
         return ["; ".join(found.get(row, ())) for row in range(table.rows)]
 
     def predictions(self, table: Table) -> dict[str, Column]:
-        cautions = self.cautions(table)
-        code_of = {text: code for code, text in enumerate(sorted(set(cautions)))}
-        caution = Column(
-            "text", np.array([code_of[text] for text in cautions], float), tuple(code_of)
-        )
+        caution = Column.of_texts(self.cautions(table), np.arange(table.rows))
         return {"predicted": Column("number", self.predict(table)), "caution": caution}
+
+    def accuracy(self, data: Any) -> list[Accuracy]:
+        table = as_table(data, mentions=self.mentions)
+        readings = observed(column(self.target), table, self.date_origins)
+        if readings is None:
+            return []
+        return list(filter(None, [Accuracy.of(self.target, readings, self.predict(table))]))
 
     def to_python(self) -> str:
         """The source of a function `predict(row)` that needs only the standard library."""

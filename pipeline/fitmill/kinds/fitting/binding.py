@@ -9,23 +9,42 @@ import numpy as np
 from fitmill.curvefit.model.formula import FormulaModel
 from fitmill.curvefit.model.function import FunctionModel
 from fitmill.curvefit.model.protocol import Model
-from fitmill.formula.binding import bind_formula
-from fitmill.formula.nodes import Node, column, leaves, number, parameter, replace
+from fitmill.curvefit.observations import RESPONSE_NUMBER
+from fitmill.formula.binding import bind_columns, bind_formula
+from fitmill.formula.nodes import Node, column, leaves, make, number, parameter, replace
 from fitmill.formula.printer import to_text
 from fitmill.jobs.fit import FitJob
 from fitmill.kinds.fitting.python_models import bind_arguments, registered, response_column
+from fitmill.kinds.fitting.trials import is_expected_count
 from fitmill.kinds.result import Notice
 
 
 @dataclass(frozen=True)
-class BoundModel:
-    response: Node
+class BoundResponse:
+    measured: Node
     expression: str  # The right side, with each column spelt as the table spells it.
     inputs: list[Node]
+    parameters: list[str]
+    is_expected_count: bool = False  # Whether the right side has the factor --trials.
+
+    @property
+    def name(self) -> str:
+        is_column = self.measured.op == "column"
+        return str(self.measured.value) if is_column else to_text(self.measured)
+
+
+@dataclass(frozen=True)
+class BoundModel:
+    responses: list[BoundResponse]
     parameters: list[str]  # The fixed ones too.
+    derived: dict[str, Node]  # Of the free parameters.
     starts: dict[str, float]
     notices: list[Notice]
     build: Callable[[bool], Model]  # Of the free parameters, given whether rows are weighted.
+
+    @property
+    def inputs(self) -> list[Node]:
+        return list(dict.fromkeys(leaf for own in self.responses for leaf in own.inputs))
 
 
 def bind_model(job: FitJob, header: Sequence[str]) -> BoundModel:
@@ -38,6 +57,15 @@ def bind_model(job: FitJob, header: Sequence[str]) -> BoundModel:
 def _bind_formula(job: FitJob, header: Sequence[str], declared: list[str]) -> BoundModel:
     formula = bind_formula(str(job.formula), header, declared)
     fixed = {parameter(name): number(value) for name, value in job.fix.items()}
+    trials = None if job.trials is None else bind_columns(job.trials, header, "in --trials")
+    responses = []
+    curves = []
+    for measured, model in formula.responses:
+        is_count = trials is not None and is_expected_count(model, trials)
+        inputs = leaves([model], "column", "match")
+        names = [leaf.value for leaf in leaves([model], "parameter")]
+        responses.append(BoundResponse(measured, to_text(model), inputs, names, is_count))
+        curves.append(replace(make("/", model, trials) if trials and is_count else model, fixed))
     notices = [
         Notice(
             code="misspelt_column",
@@ -46,34 +74,42 @@ def _bind_formula(job: FitJob, header: Sequence[str], declared: list[str]) -> Bo
         )
         for name, resembled in formula.lookalikes.items()
     ]
+    sides = [(to_text(measured), replace(model, fixed)) for measured, model in formula.responses]
     return BoundModel(
-        response=formula.response,
-        expression=to_text(formula.model),
-        inputs=leaves([formula.model], "column", "match"),
+        responses=responses,
         parameters=formula.parameters,
+        derived={name: replace(node, fixed) for name, node in formula.derived.items()},
         starts=job.start,
         notices=notices,
-        build=partial(
-            FormulaModel, replace(formula.model, fixed), left_side=to_text(formula.response)
-        ),
+        build=partial(FormulaModel, _stacked(curves), sides=sides),
     )
+
+
+def _stacked(curves: list[Node]) -> Node:
+    """One expression for the readings of all responses, each of which has a row of its own."""
+    stacked = curves[-1]
+    for position in reversed(range(len(curves) - 1)):
+        is_own = make("==", RESPONSE_NUMBER, number(position))
+        stacked = make("where", is_own, curves[position], stacked)
+    return stacked
 
 
 def _bind_function(
     job: FitJob, function: Callable[..., object], header: Sequence[str], declared: list[str]
 ) -> BoundModel:
     arguments = bind_arguments(function, [name for name in header if name != job.target], declared)
-    used = [*arguments.columns.values(), *job.by, str(job.sigma), str(job.weights)]
+    used = [*arguments.columns.values(), *job.by, *map(str, (job.sigma, job.weights, job.trials))]
     defaults = {
         name: np.clip(value, *job.limits(name)) for name, value in arguments.defaults.items()
     }
     free = [name for name in arguments.parameters if name not in job.fix]
     model = FunctionModel(partial(function, **job.fix), arguments.columns, free)
+    measured = column(response_column(job.target, header, used))
+    expression = f"{job.model}({', '.join([*arguments.columns, *arguments.parameters])})"
     return BoundModel(
-        response=column(response_column(job.target, header, used)),
-        expression=f"{job.model}({', '.join([*arguments.columns, *arguments.parameters])})",
-        inputs=model.inputs,
+        responses=[BoundResponse(measured, expression, model.inputs, arguments.parameters)],
         parameters=arguments.parameters,
+        derived={},
         starts=defaults | job.start,
         notices=[],
         build=lambda is_weighted: model,

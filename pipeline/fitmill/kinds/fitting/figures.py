@@ -10,6 +10,13 @@ class ParameterFigures(TypedDict):
     fixed: bool
 
 
+class ResponseFigures(TypedDict):
+    rows: int
+    rss: float
+    residual_sd: float | None
+    r2: float | None
+
+
 class RivalFigures(TypedDict):
     rss: float
     parameters: dict[str, float]
@@ -24,8 +31,11 @@ class FitFigures(TypedDict):
     """What differs between fits of one model. `Fit` says what each figure means."""
 
     parameters: dict[str, ParameterFigures]
+    derived: dict[str, ParameterFigures]
+    responses: dict[str, ResponseFigures]
     covariance_root: list[list[float]] | None
     rss: float
+    deviance: float | None
     rows: int
     dof: int
     residual_sd: float | None

@@ -13,10 +13,10 @@ from fitmill.curvefit.inference.covariance import Inference
 from fitmill.errors import InputError
 from fitmill.formula.binding import find_column
 from fitmill.kinds.fitting.figures import FailedGroup, Group
+from fitmill.kinds.fitting.group_result import GroupFits
 from fitmill.kinds.fitting.notices import group_notices
 from fitmill.kinds.fitting.prepare import Setup
-from fitmill.kinds.fitting.result import GroupFits
-from fitmill.kinds.fitting.statistics import figures_of
+from fitmill.kinds.fitting.statistics import figures_of, overall_figures
 from fitmill.kinds.group_keys import grouping
 from fitmill.numerics.arrays import Array
 from fitmill.search.protocol import Stage
@@ -49,18 +49,22 @@ class GroupTask:
         selection.require_labels(self.by)
         rows = np.flatnonzero(selection.kept)
         self.keys, self.labels, groups = grouping(setup.table, self.by, rows)
-        observations = setup.observations()
-        counts = np.bincount(groups[selection.kept[rows]], minlength=len(self.keys))
-        self.errors = self._too_short(counts) | self._with_faulty_rows(rows, groups)
+        readings = setup.readings
+        by_row = np.full(setup.table.rows, -1)
+        by_row[rows] = groups
+        by_reading = by_row[readings.rows]
+        counts = np.bincount(by_reading, minlength=len(self.keys))
+        self.errors = setup.shortages(by_reading, len(counts)) | self._too_short(counts)
+        self.errors |= self._with_faulty_rows(rows, groups)
         counts[list(self.errors)] = 0
         if not counts.any():
             example = next(iter(self.errors.values()), "No row is complete.")
             raise InputError(f"No group can be fitted. {example}")
-        is_usable = selection.kept[rows] & (counts > 0)[groups]
-        whole = setup.problem(observations.subset(rows[is_usable]), groups[is_usable])
+        is_usable = (counts > 0)[by_reading]
+        whole = setup.problem(readings.observations.subset(is_usable), by_reading[is_usable])
         self.searched = np.flatnonzero(counts)  # Positions in `keys`.
         counts = counts[self.searched]
-        self.problem = Groups(whole, np.cumsum(counts) - counts, counts, setup.method)
+        self.problem = Groups.packed(whole, counts, setup.method)
         self.columns = selection.columns
         self.is_thread_safe = whole.model.abilities.is_thread_safe
 
@@ -107,8 +111,9 @@ class GroupTask:
         # Built without validation, which would take longer than the fits did.
         return GroupFits.model_construct(
             **setup.model_fields(),
-            rss=float(found.rss.sum()),
-            rows=int(found.rows.sum()),
+            **overall_figures(
+                setup, whole.subset(np.repeat(is_fitted, self.problem.counts)), found
+            ),
             by=self.by,
             shared=[setup.free[index] for index in self.shared],
             groups=groups,

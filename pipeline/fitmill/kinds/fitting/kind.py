@@ -9,7 +9,8 @@ from fitmill.kinds.kind import AnyTask, HistoryChart, Kind
 
 if TYPE_CHECKING:
     from fitmill.jobs.fit import FitJob
-    from fitmill.kinds.fitting.result import Fit, GroupFits
+    from fitmill.kinds.fitting.group_result import GroupFits
+    from fitmill.kinds.fitting.result import Fit
     from fitmill.report.charts import Chart
     from fitmill.report.text import Summary
     from fitmill.tables.table import Table
@@ -33,7 +34,8 @@ class Fitting(Kind["FitJob", "Fit | GroupFits"]):
 
     @property
     def results(self) -> Sequence[type[Fit | GroupFits]]:
-        from fitmill.kinds.fitting.result import Fit, GroupFits
+        from fitmill.kinds.fitting.group_result import GroupFits
+        from fitmill.kinds.fitting.result import Fit
 
         return [Fit, GroupFits]
 

@@ -1,5 +1,6 @@
 """A fit's warnings, each of which says what to do."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
@@ -10,6 +11,7 @@ from scipy.special import chdtr
 
 from fitmill.curvefit.auto.canonical import SAME_OPTIMUM
 from fitmill.curvefit.inference.covariance import Inference
+from fitmill.curvefit.noise.counts import Counts
 from fitmill.curvefit.noise.protocol import Noise
 from fitmill.errors import listed
 from fitmill.jobs.fit import FitJob
@@ -59,9 +61,17 @@ _NOISIEST = (
 )
 _UNEVEN = (
     "The scatter is not the same along the curve. The standard errors and bands ignore that{}. "
-    "Give each row's deviation with --sigma or --weights, or fit the log of the response."
+    "Try --noise poisson or proportional, or give each row's deviation with --sigma or --weights."
 )
 _PASSED_OVER = " It was passed over for a pole, a needle or a higher frequency."
+_OVERDISPERSED = (
+    "The variance is {ratio:.3g} times that of --noise {noise}. Errors, intervals and bands have "
+    "been widened to suit, but AIC has not. Look for a missing term, or a cause of the scatter."
+)
+_UNDERDISPERSED = (
+    "The variance is only {ratio:.3g} times that of --noise {noise}, so the errors are too large. "
+    "If the readings are averages or rates, give what they were divided by as --weights."
+)
 _NO_SPARE_ROWS = "With as many parameters as rows, nothing is left to check the fit. Add rows."
 _SIGMA = (
     "The scatter is {ratio:.3g} times what --sigma states, and the standard errors trust --sigma. "
@@ -103,8 +113,16 @@ def fit_notices(
     for message, masks in ((_CONFOUNDED, found.confounded), (_FLAT, found.flat)):
         for fit in np.flatnonzero(masks.any(axis=1)):
             add(fit, "not_identifiable", message.format(names=listed(compress(names, masks[fit]))))
-    if noise.is_absolute and noise.is_scale_known:
-        rss = np.full(len(notices), found.rss.sum()) if job.shared else found.rss
+    if isinstance(noise, Counts):
+        dispersion, chance = noise.dispersion(found.scatter, found.dof)
+        for code, message, applies in (
+            ("overdispersion", _OVERDISPERSED, chance < _IMPLAUSIBLE),
+            ("underdispersion", _UNDERDISPERSED, chance > 1 - _IMPLAUSIBLE),
+        ):
+            for fit in np.flatnonzero(applies):
+                add(fit, code, message.format(ratio=dispersion[fit], noise=job.noise))
+    if noise.is_absolute and noise.is_least_squares:
+        rss = found.scatter[:, 0]
         for fit in np.flatnonzero(np.abs(chdtr(found.dof, rss) - 0.5) > 0.5 - _IMPLAUSIBLE):
             add(fit, "sigma_mismatch", _SIGMA.format(ratio=np.sqrt(rss[fit] / found.dof[fit])))
     for fit in np.flatnonzero(found.distinct_rivals.any(axis=1)):
@@ -116,10 +134,23 @@ def _about_rivals(rivals: Sequence[RivalFigures], rss: float) -> str:
     closest = min(rivals, key=lambda rival: rival["rss"])
     values = listed(f"{name} = {value:.6g}" for name, value in closest["parameters"].items())
     reason = _PASSED_OVER if closest["rss"] < rss * (1 - SAME_OPTIMUM) else ""
-    remedy = "--start or --bound" if closest["rss"] == rss else "--bound"
+    remedy = (
+        "--start or --bound"
+        if math.isclose(closest["rss"], rss, rel_tol=SAME_OPTIMUM)
+        else "--bound"
+    )
     return (
         f"{len(rivals)} other optimum(s) fit as well within the noise, such as "
         f"{values} with RSS {closest['rss']:.6g}.{reason} To choose one, use {remedy}."
+    )
+
+
+def biased_weights_notice(expression: str) -> Notice:
+    return Notice(
+        code="weights_from_response",
+        message=f"The weights come from the response itself, through {expression}, so a reading "
+        "that is low by chance counts for more, and the fit is biased. For counts use --noise "
+        "poisson or binomial, and for a constant relative error, --noise proportional.",
     )
 
 

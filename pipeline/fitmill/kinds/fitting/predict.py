@@ -1,13 +1,14 @@
 """Fitted formulas or functions on new rows, with their bands."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from fitmill.curvefit.model.function import FunctionModel
-from fitmill.curvefit.noise.protocol import Noise
+from fitmill.curvefit.noise.protocol import Noise, Prospect
 from fitmill.curvefit.observations import Observations
 from fitmill.errors import InputError
 from fitmill.formula.algebra import derivative
@@ -15,11 +16,15 @@ from fitmill.formula.binding import bind_columns, bind_names
 from fitmill.formula.nodes import Node, number, parameter
 from fitmill.formula.parser import parse_expression
 from fitmill.formula.printer import to_text
-from fitmill.kinds.columns import leaf_values, predicted
+from fitmill.kinds.columns import as_column, leaf_values, observed, predicted
 from fitmill.kinds.fitting.figures import FitFigures
 from fitmill.kinds.fitting.python_models import bind_arguments, registered
+from fitmill.kinds.fitting.records import Band, ResponseModel
+from fitmill.kinds.fitting.trials import is_expected_count
 from fitmill.numerics.arrays import Array
 from fitmill.tables.table import Table
+
+BandKind = Literal["confidence", "prediction"]
 
 
 def equation_text(expression: str, model: str | None, estimates: Mapping[str, float]) -> str:
@@ -34,10 +39,12 @@ def equation_text(expression: str, model: str | None, estimates: Mapping[str, fl
 
 @dataclass(frozen=True)
 class Curves:
-    """Some fits of one model, and the rows of a table that each applies to."""
+    """Some fits of one response's model, and the rows of a table that each applies to."""
 
-    expression: str
+    model: ResponseModel
     function: Callable[..., object] | str | None  # Or its registered name; None for a formula.
+    noise: Noise
+    trials: str | None
     origins: Mapping[str, str]
     fits: Sequence[FitFigures]
     table: Table
@@ -46,20 +53,57 @@ class Curves:
     @cached_property
     def values(self) -> Array:
         if self.function is None:
-            return self._evaluated(self._formula)
+            return self._evaluated(self.formula)
         values = np.full(self.table.rows, np.nan)
         for model, estimates, rows, inputs in self._calls():
             values[rows] = model.call(estimates, inputs)
         return values
 
-    def reaches(self, noise: Noise, sigma: str | None, weights: str | None) -> dict[str, Array]:
-        """Half the width of each 95% band, by the delta method."""
-        curve = self._curve_deviations()
-        scales = [1 if noise.is_scale_known else fit["residual_sd"] for fit in self.fits]
-        reading = self._row_deviations(sigma, weights) * noise.relative_deviation(self.values)
-        reading *= self._by_row(np.array(scales, float))
-        multiple = self._by_row(noise.critical_value(np.array([fit["dof"] for fit in self.fits])))
-        return {"confidence": multiple * curve, "prediction": multiple * np.hypot(curve, reading)}
+    def at(self, rows: Array, name: str, places: Array) -> "Curves":
+        """On some of the rows, with one input set to each of `places`."""
+        table = self.table.subset(rows).with_column(name, as_column(places, self.origins.get(name)))
+        return replace(self, table=table, members=self.members[rows])
+
+    @property
+    def observed(self) -> Array | None:
+        return observed(
+            bind_names(parse_expression(self.model.response), {}), self.table, self.origins
+        )
+
+    def band(self, kind: BandKind) -> Band:
+        noise = self.noise
+        method = noise.confidence_band if kind == "confidence" else noise.prediction_band
+        with np.errstate(all="ignore"):
+            lower, upper = method(self._prospect)
+            return Band(self.values, lower * self._unit, upper * self._unit)
+
+    @cached_property
+    def _prospect(self) -> Prospect:
+        """The curve's error is by the delta method."""
+        scales = np.array([self._scale(fit) for fit in self.fits], float)
+        dof = np.array([fit["dof"] for fit in self.fits])
+        if self.noise.estimated_scales and not (self.model.sigma or self.model.weights):
+            dof = dof / (len(self.fits[0]["responses"]) or 1)  # Its deviation is its own.
+        return Prospect(
+            mean=self.values / self._unit,
+            error=self._curve_deviations() / self._unit,
+            scale=self._by_row(scales),
+            weight=self._weights,
+            multiple=self._by_row(self.noise.critical_value(dof, scales)),
+        )
+
+    def _scale(self, fit: FitFigures) -> float | None:
+        if fit["responses"]:
+            return fit["responses"][self.model.name]["residual_sd"]
+        return 1 if self.noise.is_absolute and self.noise.is_least_squares else fit["residual_sd"]
+
+    @cached_property
+    def _unit(self) -> Array | float:
+        """The trials, if the curve counts successes: the noise model is of their share."""
+        if self.trials is None or self.function is not None:
+            return 1.0
+        trials = bind_names(parse_expression(self.trials), {})
+        return self._weights if is_expected_count(self.formula, trials) else 1.0
 
     def _curve_deviations(self) -> Array:
         """The length of each row's slopes times its fit's covariance root."""
@@ -73,19 +117,20 @@ class Curves:
             variances += np.square(sum(slope * move for slope, move in moves))
         return np.sqrt(variances)
 
-    def _row_deviations(self, sigma: str | None, weights: str | None) -> Array:
-        """As the weights have them. NaN if the table lacks the columns for that."""
+    @cached_property
+    def _weights(self) -> Array:
+        """NaN if the table lacks the columns for them."""
+        text = self.model.sigma or self.model.weights or self.trials or "1"
         try:
-            given = bind_columns(sigma or weights or "1", self.table.header, "in the weights")
+            given = bind_columns(text, self.table.header, "in the weights")
         except InputError:
             return np.full(self.table.rows, np.nan)
-        with np.errstate(all="ignore"):
-            return predicted(given, self.table, self.origins) ** (1 if sigma else -0.5)
+        return predicted(given, self.table, self.origins) ** (-2 if self.model.sigma else 1)
 
     def _slopes(self, names: list[str]) -> Array:
         """The derivative by each named parameter: (names, rows)."""
         if self.function is None:
-            nodes = (derivative(self._formula, parameter(name)) for name in names)
+            nodes = (derivative(self.formula, parameter(name)) for name in names)
             return np.array([self._evaluated(node) for node in nodes])
         slopes = np.full((len(names), self.table.rows), np.nan)
         for model, estimates, rows, inputs in self._calls():
@@ -109,9 +154,9 @@ class Curves:
         return np.array([[own["value"] for own in fit["parameters"].values()] for fit in self.fits])
 
     @cached_property
-    def _formula(self) -> Node:
+    def formula(self) -> Node:
         parameters = {name: parameter(name) for name in self._names}
-        return bind_names(parse_expression(self.expression), parameters)
+        return bind_names(parse_expression(self.model.expression), parameters)
 
     def _evaluated(self, node: Node) -> Array:
         by_row = map(self._by_row, self._estimates.T)

@@ -1,6 +1,8 @@
 """A fit job's model and rows, ready for a search."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,23 +10,24 @@ from fitmill.curvefit.box import Box
 from fitmill.curvefit.es.operators import Mutation
 from fitmill.curvefit.es.strategy import Strategy
 from fitmill.curvefit.method import Method
-from fitmill.curvefit.noise.protocol import Noise
-from fitmill.curvefit.noise.registry import noise_model
+from fitmill.curvefit.noise.by_response import ByResponse
 from fitmill.curvefit.observations import Observations
 from fitmill.curvefit.problem import Problem
 from fitmill.errors import InputError
 from fitmill.formula.binding import column_names
+from fitmill.formula.nodes import leaves
 from fitmill.formula.printer import to_text
 from fitmill.jobs.fit import FitJob
 from fitmill.kinds.columns import date_origins, time_units
 from fitmill.kinds.fitting.binding import bind_model
-from fitmill.kinds.fitting.result import ModelFields
+from fitmill.kinds.fitting.notices import biased_weights_notice
+from fitmill.kinds.fitting.readings import Readings, read_responses
+from fitmill.kinds.fitting.records import ModelFields, ResponseModel
+from fitmill.kinds.fitting.weighting import noise_of, weightings
 from fitmill.kinds.result import Notice
 from fitmill.kinds.selection import Selection
 from fitmill.numerics.arrays import Array
 from fitmill.tables.table import Table
-
-_LARGEST_RESPONSE = 1e130  # Leaves room for its square, summed over rows, in a double.
 
 
 class Setup:
@@ -38,31 +41,50 @@ class Setup:
                 "There is no parameter to fit: each name is a column or is fixed. "
                 "To fit a name that a column also has, give it to --param."
             )
-        self.noise = _noise_of(job)
+        self.responses = [own.name for own in self.bound.responses]
+        self.weightings = weightings(job, self.responses, table.header)
+        self.noise = noise_of(job, self.weightings)
         self.selection = Selection(table, job.where, tolerant=bool(job.by))
+
+    @cached_property
+    def readings(self) -> Readings:
+        """Rows that can't be used leave the selection."""
+        responses = self.bound.responses
+        return read_responses(
+            self.selection, responses, self.weightings, self.noise, self.job.trials
+        )
 
     @property
     def notices(self) -> list[Notice]:
-        return [*self.bound.notices, *self.selection.notices]
+        return [*self.bound.notices, *self._weighting_notices(), *self.selection.notices]
 
-    def observations(self) -> Observations:
-        """On all of the table's rows. Those that can't be used leave the selection."""
-        job = self.job
-        selection = self.selection
-        *inputs, response = selection.values(*self.bound.inputs, self.bound.response)
-        roots = None
-        if job.sigma is not None or job.weights is not None:
-            roots = selection.root_weights(job.weights, job.sigma)
-        left_side = to_text(self.bound.response)
-        selection.refuse(~np.isfinite(response), f"The left side, {left_side}, is undefined")
-        with np.errstate(all="ignore"):
-            weighted = response if roots is None else response * roots
-            size = np.abs(weighted).max(where=selection.kept, initial=0)
-        if size > _LARGEST_RESPONSE or 0 < size < 1 / _LARGEST_RESPONSE:
-            raise InputError(
-                f"The left side reaches {size:.3g}, whose square is out of range. Rescale it."
-            )
-        return Observations(dict(zip(self.bound.inputs, inputs, strict=True)), response, roots)
+    def _weighting_notices(self) -> Iterator[Notice]:
+        for response, weighting in zip(self.bound.responses, self.weightings, strict=True):
+            if text := weighting.sigma or weighting.weights:
+                used = column_names(self.selection.bound(text, "the weights"))
+                measured = set(column_names(response.measured)) - set(
+                    column_names(*response.inputs)
+                )
+                if measured.intersection(used):
+                    yield biased_weights_notice(text)
+                    return
+
+    def shortages(self, groups: Array, count: int) -> dict[int, str]:
+        """The groups in which a response has too few readings. `groups` holds each reading's."""
+        if len(self.responses) == 1:
+            return {}
+        found = {}
+        numbers = self.readings.observations.response_numbers
+        for number, response in enumerate(self.bound.responses):
+            fewest = 1
+            remedy = ""
+            if isinstance(self.noise, ByResponse) and self.weightings[number] == (None, None):
+                fewest += len(set(response.parameters).intersection(self.free))
+                remedy = " to estimate its own deviation. Give it a --sigma"
+            counts = np.bincount(groups[numbers == number], minlength=count)
+            for group in np.flatnonzero(counts < fewest).tolist():
+                found[group] = f"{response.name} has too few readings ({counts[group]}){remedy}."
+        return found
 
     def problem(self, observations: Observations, groups: Array | None = None) -> Problem:
         """`groups` numbers each row's group, if there are any. Rows are sorted by it first."""
@@ -77,7 +99,15 @@ class Setup:
         box = Box(*np.array([self.job.limits(name) for name in self.free]).T)
         start = np.array([self.bound.starts.get(name, np.nan) for name in self.free])
         ordered = observations.subset(_sorting_order(keys))
-        return Problem(model, ordered, box, start, self.job.seed, self.noise)
+        return Problem(
+            model,
+            ordered,
+            box,
+            start,
+            self.job.seed,
+            self.noise,
+            tuple(self.bound.derived.values()),
+        )
 
     @property
     def method(self) -> Method:
@@ -90,36 +120,40 @@ class Setup:
 
     def model_fields(self) -> ModelFields:
         job = self.job
-        response = to_text(self.bound.response)
+        every = zip(self.bound.responses, self.readings.predicted, self.weightings, strict=True)
+        parts = [
+            ResponseModel(
+                name=own.name,
+                response=to_text(left),
+                expression=own.expression,
+                **weighting._asdict(),
+            )
+            for own, left, weighting in every
+        ]
+        is_single = len(parts) == 1
+        measured = [own.measured for own in self.bound.responses]
+        inputs = self.readings.observations.inputs
         return {
-            "formula": job.formula or f"{response} = {self.bound.expression}",
-            "response": response,
-            "expression": self.bound.expression,
+            "formula": job.formula or f"{to_text(measured[0])} = {parts[0].expression}",
+            "response": "; ".join(part.response for part in parts),
+            "expression": "; ".join(part.expression for part in parts),
+            "response_models": [] if is_single else parts,
             "model": job.model,
             "function": job.function,
-            "columns": column_names(self.bound.response, *self.bound.inputs),
+            "columns": column_names(*measured, *self.bound.inputs),
+            "ranges": {
+                leaf.value: (float(inputs[leaf].min()), float(inputs[leaf].max()))
+                for leaf in leaves(self.bound.inputs, "column")
+            },
             "date_origins": date_origins(self.table, self.selection.columns),
             "time_units": time_units(self.table, self.selection.columns),
-            "sigma": job.sigma,
-            "weights": job.weights,
+            "sigma": parts[0].sigma if is_single else None,
+            "weights": parts[0].weights if is_single else None,
+            "trials": job.trials and to_text(self.selection.bound(job.trials, "--trials")),
             "noise": job.noise,
             "loss": job.loss,
             "interval_method": job.interval,
         }
-
-
-def _noise_of(job: FitJob) -> Noise:
-    noise = noise_model(job.noise, job.sigma is not None, job.loss, job.loss_scale)
-    if noise.is_least_squares:
-        return noise
-    subject = f"--noise {job.noise}" if job.loss == "linear" else "A robust --loss"
-    if job.method == "es":
-        raise InputError(f"{subject} needs --method auto.")
-    if job.shared:
-        raise InputError(f"{subject} can't be used with --shared.")
-    if job.interval == "profile":
-        raise InputError(f"{subject} has no profile. Use --interval bootstrap.")
-    return noise
 
 
 def _sorting_order(keys: list[Array]) -> Array | slice:

@@ -9,9 +9,8 @@ from fitmill.errors import InputError, listed
 from fitmill.jobs.fit import FitJob
 from fitmill.kinds.fitting.group_task import GroupTask
 from fitmill.kinds.fitting.prepare import Setup
-from fitmill.kinds.fitting.result import Digests, Fit
-from fitmill.kinds.fitting.statistics import figures_of
-from fitmill.numerics.arrays import Array, mixed
+from fitmill.kinds.fitting.result import Fit
+from fitmill.kinds.fitting.statistics import digests_of, figures_of
 from fitmill.search.protocol import Stage
 from fitmill.tables.table import Table
 
@@ -20,16 +19,15 @@ def prepare_fit(job: FitJob, table: Table) -> "FitTask | GroupTask":
     return (GroupTask if job.by else FitTask)(Setup(job, table))
 
 
-def _digest(values: Array) -> str:
-    return f"{mixed(np.uint64(0), values).sum():016x}"
-
-
 class FitTask:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        observations = setup.observations()
-        setup.selection.require_rows(len(setup.free), f"the parameters {listed(setup.free)}")
-        self.problem = setup.problem(observations.subset(setup.selection.kept))
+        observations = setup.readings.observations
+        if observations.rows < len(setup.free):
+            setup.selection.require_rows(len(setup.free), f"the parameters {listed(setup.free)}")
+        for shortage in setup.shortages(np.zeros(observations.rows, int), 1).values():
+            raise InputError(shortage)
+        self.problem = setup.problem(observations)
         self.columns = setup.selection.columns
         self.is_thread_safe = self.problem.model.abilities.is_thread_safe
 
@@ -43,10 +41,4 @@ class FitTask:
         [figures] = figures_of(self.setup, outcome)
         fit = Fit.of(self.setup.model_fields(), figures)
         warnings = [*fit.warnings, *self.setup.notices]
-        return fit.model_copy(update={"warnings": warnings, "digests": self._digests()})
-
-    def _digests(self) -> Digests:
-        response = self.problem.response
-        roots = self.problem.root_weights
-        weighted = response if roots is None else response * roots
-        return Digests(response=_digest(response), weights=_digest(weighted))
+        return fit.model_copy(update={"warnings": warnings, "digests": digests_of(self.problem)})

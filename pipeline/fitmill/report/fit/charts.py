@@ -7,9 +7,11 @@ from itertools import islice
 import numpy as np
 from matplotlib.axes import Axes
 
-from fitmill.formula.binding import bind_columns, column_names
-from fitmill.kinds.columns import numbers, predicted
-from fitmill.kinds.fitting.result import Fit, GroupFits
+from fitmill.formula.binding import column_names
+from fitmill.kinds.columns import numbers
+from fitmill.kinds.fitting.group_result import GroupFits
+from fitmill.kinds.fitting.predict import Curves
+from fitmill.kinds.fitting.result import Fit
 from fitmill.numerics.arrays import Array
 from fitmill.report.charts import (
     ORANGE,
@@ -18,27 +20,30 @@ from fitmill.report.charts import (
     chart,
     scatter,
 )
-from fitmill.tables.dates import to_date
-from fitmill.tables.table import DAY, Column, Table
+from fitmill.tables.table import Table
 
 _CURVE_POINTS = 400
 _MOST_GROUPS = 8
 
 
 def draw(fit: Fit | GroupFits, table: Table) -> Iterator[Chart]:
-    return _group_charts(fit, table) if isinstance(fit, GroupFits) else _fit_charts(fit, table)
+    for name in fit.curves(table):
+        if isinstance(fit, GroupFits):
+            yield from _group_charts(fit, table, name)
+        else:
+            yield from _fit_charts(fit, fit.curves(table)[name])
 
 
-def _observed(fit: Fit | GroupFits, table: Table) -> Array:
-    return predicted(
-        bind_columns(fit.response, table.header, "the response"), table, fit.date_origins
-    )
+def _observed(curves: Curves) -> Array:
+    observed = curves.observed
+    assert observed is not None  # These are the rows that were fitted.
+    return observed
 
 
-def _lone_input(fit: Fit | GroupFits, table: Table) -> str | None:
-    response = column_names(bind_columns(fit.response, table.header, "the response"))
-    inputs = [name for name in fit.columns if name not in response]
-    return inputs[0] if len(inputs) == 1 and table[inputs[0]].kind != "text" else None
+def _lone_input(fit: Fit | GroupFits, curves: Curves) -> str | None:
+    # A function's inputs are the columns after its response.
+    inputs = column_names(curves.formula) if fit.model is None else fit.columns[1:]
+    return inputs[0] if len(inputs) == 1 and curves.table[inputs[0]].kind != "text" else None
 
 
 def _label(fit: Fit | GroupFits, name: str) -> str:
@@ -47,22 +52,23 @@ def _label(fit: Fit | GroupFits, name: str) -> str:
     return f"{name}, in days since {fit.date_origins[name]}" if name in fit.date_origins else name
 
 
-def _fit_charts(fit: Fit, table: Table) -> Iterator[Chart]:
-    observed = _observed(fit, table)
-    fitted = fit.predict(table)
-    name = _lone_input(fit, table)
+def _fit_charts(fit: Fit, curves: Curves) -> Iterator[Chart]:
+    observed = _observed(curves)
+    fitted = curves.values
+    response = curves.model.response
+    name = _lone_input(fit, curves)
     if name is None:
-        yield against_observed(fit.response, observed, fitted)
+        yield against_observed(response, observed, fitted)
         along = fitted
         label = "predicted"
     else:
-        along = numbers(table, name, fit.date_origins.get(name))
+        along = numbers(curves.table, name, fit.date_origins.get(name))
         label = _label(fit, name)
         yield chart(
             "Data, curve and 95% confidence band",
             label,
-            fit.response,
-            partial(_draw_curve, fit, table, name),
+            response,
+            partial(_draw_curve, curves, name),
         )
 
     def residuals(axes: Axes) -> None:
@@ -70,7 +76,12 @@ def _fit_charts(fit: Fit, table: Table) -> Iterator[Chart]:
         scatter(axes, along, observed - fitted)
         axes.axhline(0, color=ORANGE, linewidth=1)
 
-    yield chart("Residuals", label, "observed − predicted", residuals)
+    yield chart(
+        f"Residuals of {response}" if fit.responses else "Residuals",
+        label,
+        "observed − predicted",
+        residuals,
+    )
 
 
 def _scale_for(axes: Axes, x: Array) -> None:
@@ -91,27 +102,25 @@ def _grid(axes: Axes, x: Array, fitted: Array) -> Array:
     return np.concatenate([steps, x[[np.nanargmin(fitted), np.nanargmax(fitted)]]])
 
 
-def _draw_curve(fit: Fit, table: Table, name: str, axes: Axes) -> None:
-    x = numbers(table, name, fit.date_origins.get(name))
-    observed = _observed(fit, table)
+def _draw_curve(curves: Curves, name: str, axes: Axes) -> None:
+    x = numbers(curves.table, name, curves.origins.get(name))
     _scale_for(axes, x)
-    scatter(axes, x, observed)
+    scatter(axes, x, _observed(curves))
     axes.set_ylim(axes.get_ylim())  # So that a pole or a wide band doesn't flatten the data.
-    if fit.model is None:
-        x = _grid(axes, x, fit.predict(table))
-        origin = to_date(fit.date_origins[name], "dmy") if name in fit.date_origins else None
-        column = Column("number", x) if origin is None else Column("date", origin + x * DAY)
-        table = Table([name], len(x), lambda _: column)
+    if curves.function is None:
+        x = _grid(axes, x, curves.values)
+        curves = curves.at(np.zeros(len(x), int), name, x)
     order = np.argsort(x)[:: len(x) // 2000 + 1]
-    value, lower, upper = (line[order] for line in fit.predict(table, "confidence"))
+    value, lower, upper = (line[order] for line in curves.band("confidence"))
     axes.fill_between(x[order], lower, upper, color=ORANGE, alpha=0.2, linewidth=0)
     axes.plot(x[order], value, color=ORANGE, linewidth=1.4)
 
 
-def _group_charts(fits: GroupFits, table: Table) -> Iterator[Chart]:
-    if (name := _lone_input(fits, table)) is None:
-        yield against_observed(fits.response, _observed(fits, table), fits.predict(table))
+def _group_charts(fits: GroupFits, table: Table, response: str) -> Iterator[Chart]:
+    whole = fits.curves(table)[response]
+    if (name := _lone_input(fits, whole)) is None:
+        yield against_observed(whole.model.response, _observed(whole), whole.values)
         return
     for label, fit, rows in islice(fits.matched(table), _MOST_GROUPS):
-        plot = partial(_draw_curve, fit, table.subset(rows), name)
-        yield chart(f"{', '.join(fits.by)} {label}", _label(fits, name), fits.response, plot)
+        plot = partial(_draw_curve, fit.curves(table.subset(rows))[response], name)
+        yield chart(f"{', '.join(fits.by)} {label}", _label(fits, name), whole.model.response, plot)

@@ -3,7 +3,9 @@
 import math
 from itertools import combinations, islice
 
-from fitmill.kinds.fitting.result import Fit, GroupFits, Parameter
+from fitmill.kinds.fitting.group_result import GroupFits
+from fitmill.kinds.fitting.records import Parameter
+from fitmill.kinds.fitting.result import Fit
 from fitmill.report.text import Grid, Summary, facts, figure, verdict, with_time_units
 
 _NOTABLE_CORRELATION = 0.9
@@ -21,19 +23,34 @@ def summarise(fit: Fit | GroupFits) -> Summary:
             verdict(outcome, fit), equation, [_groups(fit)], footnote=footnote if hidden > 0 else ""
         )
     method = "" if fit.interval_method == "auto" else f" {fit.interval_method}"
-    header = ("parameter", "estimate", "std. error", f"95%{method} interval")
-    estimates = Grid(
-        [header, *(_estimate(name, parameter) for name, parameter in fit.parameters.items())],
-        "<>><",
-    )
-    return Summary(verdict("Fitted", fit), equation, [estimates, _statistics(fit)])
+    header = ("estimate", "std. error", f"95%{method} interval")
+    tables = [
+        Grid([(title, *header), *(_estimate(*own) for own in estimates.items())], "<>><")
+        for title, estimates in (("parameter", fit.parameters), ("derived", fit.derived))
+        if estimates
+    ]
+    if fit.responses:
+        tables.append(_responses(fit))
+    return Summary(verdict("Fitted", fit), equation, [*tables, _statistics(fit)])
+
+
+def _responses(fit: Fit) -> Grid:
+    rows = [
+        (name, f"{own.rows:,}", figure(own.rss), figure(own.residual_sd), figure(own.r2))
+        for name, own in fit.responses.items()
+    ]
+    return Grid([("response", "rows", "RSS", _scale_name(fit), "R²"), *rows], "<>>>>")
+
+
+def _scale_name(fit: Fit) -> str:
+    names = {"gaussian": "residual SD", "proportional": "relative SD"}
+    return names.get(fit.noise, "SD over the model's")
 
 
 def _groups(fits: GroupFits) -> Grid:
-    names = [
-        f"{name} (shared)" if name in fits.shared else name
-        for name in fits[next(iter(fits))].parameters
-    ]
+    first = fits[next(iter(fits))]
+    names = [f"{name} (shared)" if name in fits.shared else name for name in first.parameters]
+    names += first.derived
     rows = [(", ".join(fits.by), *names, "rows", "R²", "warnings")]
     for label, entry in islice(fits.groups.items(), _MOST_GROUPS):
         if entry["error"] is not None:
@@ -41,7 +58,7 @@ def _groups(fits: GroupFits) -> Grid:
         else:
             cells = (
                 f"{figure(own['value'], 5)} ± {figure(own['stderr'], 2)}"
-                for own in entry["parameters"].values()
+                for own in (entry["parameters"] | entry["derived"]).values()
             )
             codes = ", ".join(notice["code"] for notice in entry["warnings"])
             rows.append((label, *cells, str(entry["rows"]), figure(entry["r2"], 4), codes))
@@ -63,13 +80,15 @@ def _estimate(name: str, parameter: Parameter) -> tuple[str, ...]:
 def _statistics(fit: Fit) -> Grid:
     every = [(fit.correlations[a][b], a, b) for a, b in combinations(fit.correlations, 2)]
     strongest = sorted(every, key=lambda pair: -abs(pair[0]))[:_MOST_CORRELATIONS]
+    noise = f"{fit.noise}, with a deviance of {figure(fit.deviance)}"
+    misfit = [(_scale_name(fit), figure(fit.residual_sd)), ("R²", figure(fit.r2))]
     return facts(
         [
             ("columns", ", ".join(fit.columns)),
             ("rows", f"{fit.rows:,}, leaving {fit.dof:,} degrees of freedom"),
+            *([] if fit.noise == "gaussian" else [("noise", noise)]),
             ("RSS", figure(fit.rss, 9)),
-            ("residual SD", figure(fit.residual_sd)),
-            ("R²", figure(fit.r2)),
+            *([] if fit.responses else misfit),
             ("AIC, BIC", f"{figure(fit.aic)}, {figure(fit.bic)}")
             if fit.loss == "linear"
             else ("loss", fit.loss),
