@@ -25,6 +25,10 @@ class Method:
     interval: str = "t"
     resamples: int = 0
 
+    def stopped_short(self, found: Inference) -> bool:
+        """Whether `es` ended off the optimum. A profile would then find little but a better fit."""
+        return bool(self.strategy and self.interval == "auto" and not found.converged.all())
+
 
 def solve(problem: Problem, method: Method) -> Stage[Problem, Solution]:
     if method.strategy:
@@ -60,7 +64,7 @@ class AfterAssess(Sequel[Problem, Estimates, Inference]):
         found = infer(problem, result, solutions, interval)
         if interval == "bootstrap":
             return Step(AfterIntervals(Bootstrap(found, self.method.resamples), found))
-        if needs_profile(problem, interval):
+        if needs_profile(problem, interval) and not self.method.stopped_short(found):
             return Step(AfterIntervals(Profile(found, interval), found))
         return Step(found)
 
