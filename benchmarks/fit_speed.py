@@ -1,7 +1,10 @@
-"""Long tables and many groups, on one thread, against SciPy from good starts."""
+"""Long tables, many groups and small fits, on one thread, against peers from good starts."""
 
+import lmfit
 import numpy as np
+from lmfit.models import ConstantModel, VoigtModel
 from scipy.optimize import curve_fit, least_squares
+from scipy.special import kl_div, voigt_profile
 from threadpoolctl import threadpool_limits
 
 import fitmill
@@ -81,6 +84,50 @@ def many_groups(formula):
     report("  at the optimum", 100 * np.mean(rss <= optimum * (1 + 1e-6)), "%", at_least=99.9)
 
 
+def against_lmfit(name, ours, peer, target=1):
+    ours(), peer()
+    time = seconds(ours, 7)
+    note = f"{time * 1e3:.0f} ms"
+    report(f"{name}: time over lmfit's", time / seconds(peer, 7), "x", at_most=target, note=note)
+
+
+def poisson_decay():
+    t = np.linspace(0, 20, 200)
+    y = np.random.default_rng(0).poisson(200 * np.exp(-t / 2.5) + 3)
+
+    def mean(p):
+        return p["c"] + p["a"] * np.exp(-t / p["tau"])
+
+    def ours():
+        return fitmill.fit({"t": t, "y": y}, "y = c + a*decay(t, tau)", noise="poisson", threads=1)
+
+    def peer(objective, method):
+        starts = lmfit.create_params(a=180, tau=2.7, c=3.3)
+        return lambda: lmfit.minimize(objective, starts, method=method)
+
+    against_lmfit("a Poisson decay", ours, peer(lambda p: kl_div(y, mean(p)).sum(), "nelder"))
+    signed = peer(lambda p: np.sign(y - mean(p)) * np.sqrt(2 * kl_div(y, mean(p))), "leastsq")
+    against_lmfit("  given deviance residuals", ours, signed, None)
+
+
+def voigt_peaks():
+    x = np.linspace(0, 20, 400)
+    y = 1 + 2 * voigt_profile(x - 7, 0.5, 0.4) + 1.5 * voigt_profile(x - 11, 0.4, 0.6)
+    y += np.random.default_rng(0).normal(0, 0.01, len(x))
+    model = VoigtModel(prefix="a_") + VoigtModel(prefix="b_") + ConstantModel()
+    starts = model.make_params(a_amplitude=2.2, a_center=7.1, a_sigma=0.55, c=1)
+    for name, value in {"b_amplitude": 1.4, "b_center": 11.1, "b_sigma": 0.45}.items():
+        starts[name].set(value=value)
+    for name in ("a_gamma", "b_gamma"):
+        starts[name].set(value=0.5, vary=True, expr="")
+    formula = "y = c + a*voigt(x, m, s, g) + b*voigt(x, n, t, h)"
+    against_lmfit(
+        "two Voigt peaks",
+        lambda: fitmill.fit({"x": x, "y": y}, formula, threads=1),
+        lambda: model.fit(y, starts, x=x),
+    )
+
+
 def run():
     with threadpool_limits(1), np.errstate(all="ignore"):
         fitmill.fit(gauss1_data(100), FORMULA)  # Loads the code, and warms the allocator for both.
@@ -95,3 +142,5 @@ def run():
         )
         for formula in CURVES:
             many_groups(formula)
+        poisson_decay()
+        voigt_peaks()

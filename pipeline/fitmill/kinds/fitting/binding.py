@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from fitmill.jobs.fit import FitJob
 from fitmill.kinds.fitting.python_models import bind_arguments, registered, response_column
 from fitmill.kinds.fitting.trials import is_expected_count
 from fitmill.kinds.result import Notice
+
+# Deriving and compiling a model takes a sixth of a small fit, and loops fit one many times.
+_formula_model = lru_cache(maxsize=16)(FormulaModel)
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ def _bind_formula(job: FitJob, header: Sequence[str], declared: list[str]) -> Bo
         derived={name: replace(node, fixed) for name, node in formula.derived.items()},
         starts=job.start,
         notices=notices,
-        build=partial(FormulaModel, _stacked(curves), sides=sides),
+        build=partial(_formula_model, _stacked(curves), sides=tuple(sides)),
     )
 
 
