@@ -237,3 +237,10 @@ def test_a_rise_and_fall_has_positive_rates_in_every_group_and_seed():
     alone = [fitmill.fit(data, formula, where="g == 0", seed=seed) for seed in range(8)]
     for fit in (*alone, *fitmill.fit(data, formula, by="g").values()):
         assert values(fit) == pytest.approx({"a": 2, "k": 1, "j": 0.15}, rel=0.1)
+
+
+def test_long_groups_can_share_a_frequency():
+    x = np.linspace(0, 10, 700)
+    readings = np.sin(3 * x + [[0], [1]]) + np.random.default_rng(0).normal(0, 0.1, (2, 700))
+    fits = fitmill.fit(stacked(x, readings), "y = a*sin(w*x + p)", by="g", shared="w")
+    assert values(fits[1]) == pytest.approx({"a": 1, "w": 3, "p": 1}, abs=0.03)

@@ -27,7 +27,7 @@ def frequency_starts(problem: Groups, shared: Array, usual: Array) -> Array:
     batch = problem.batch(0)
     batch = batch.members(slice(_SCANNED_ROWS // batch.rows))
     members = len(batch.response)
-    if not is_scanned.any() or members < _FEWEST_MEMBERS:
+    if not (is_scanned.any() and batch.is_batch) or members < _FEWEST_MEMBERS:
         return np.empty((0, len(shared)))
     rng = generator(batch.seed, 3)
     scanned = np.searchsorted(model.nonlinear, shared[is_scanned])

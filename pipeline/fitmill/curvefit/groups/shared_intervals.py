@@ -53,6 +53,13 @@ def _followers(whole: Problem, index: int) -> list[int]:
     return [number for number, node in numbered if leaves([node], "parameter") == alone]
 
 
+def _around(estimates: Array, reached: Array) -> Array:
+    """Where both ends fall on one side, the way between them had a pole or a turn."""
+    lower, upper = np.sort(reached).T
+    lower = np.where(lower > estimates, -np.inf, lower)
+    return np.column_stack([lower, np.where(upper < estimates, np.inf, upper)])
+
+
 def _spokesman(found: Inference) -> int:
     """A group that was fitted, and has uneven scatter if any has."""
     return int(np.lexsort([~found.is_uneven, ~np.isfinite(found.rss)])[0])
@@ -93,7 +100,9 @@ class SharedProfiles(UnitStage[Groups, Inference]):
         for index, reached in zip(self.shared, outputs[batches:], strict=True):
             ends[:, index] = reached[:, index]
             for follower in _followers(problem.whole, index):
-                ends[:, follower] = np.sort(reached[:, follower])
+                ends[:, follower] = _around(
+                    self.found.quantities[:, follower], reached[:, follower]
+                )
             ends[:, own, 0] = np.minimum(ends[:, own, 0], reached[:, own].min(axis=2))
             ends[:, own, 1] = np.maximum(ends[:, own, 1], reached[:, own].max(axis=2))
         return Step(replace(self.found, ends=ends))

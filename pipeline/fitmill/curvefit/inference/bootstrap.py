@@ -57,10 +57,11 @@ class Bootstrap(UnitStage[Problem, Array]):
         # Percentiles are too narrow with few rows, unless they are widened as t widens z.
         found = self.inference
         [tail] = ndtr(-problem.noise.critical_value(np.maximum(found.dof, 1), found.scale))
-        ends = np.nanquantile(np.vstack(outputs), [tail, 1 - tail], axis=0).T
         is_undetermined = ~found.determined[0]
         is_undetermined[: len(problem.start)] = found.confounded[0]  # A step's place has one.
-        is_undetermined |= found.dof[0] == 0
+        resampled = np.vstack(outputs)
+        is_undetermined |= (found.dof[0] == 0) | np.isnan(resampled).all(axis=0)
+        ends = np.nanquantile(np.where(is_undetermined, 0, resampled), [tail, 1 - tail], axis=0).T
         return Step(np.where(is_undetermined[:, None], np.nan, ends)[np.newaxis])
 
 

@@ -13,6 +13,8 @@ from fitmill.numerics.arrays import Array
 _MOST_ITERATIONS = 300
 _SETTLED = 1e-8  # The root mean square change in the weights, each as a share of itself.
 _LEVEL = 1e-13  # The change in a deviance that rounding may hide, as a share of it.
+_PATIENT_ITERATIONS = 40  # After these, an estimate is creeping towards a limit,
+_CRAWL = 1e-7  # and this share will do.
 _DAMPING = 1e-8  # Slight, since a few rows with vast weights may set the parameters' scales.
 _MOST_TRIES = 15
 _MOST_SOFTENINGS = 6
@@ -37,12 +39,13 @@ def reweigh(problem: Problem, values: Array) -> Array:
     active = np.arange(len(values))
     weights = noise.working_weights(problem, values)
     deviance = noise.deviance(problem, values) if noise.has_likelihood else None
-    for _ in range(_MOST_ITERATIONS):
+    for iteration in range(_MOST_ITERATIONS):
         stepped = _stepped(problem.reweighted(weights), values[active])
         is_moving = np.ones(len(active), bool)
         if deviance is not None:
             stepped, lower = downhill(problem, values[active], deviance[active], stepped)
-            is_moving = deviance[active] - lower > _LEVEL * np.abs(lower)
+            level = _LEVEL if iteration < _PATIENT_ITERATIONS else _CRAWL
+            is_moving = deviance[active] - lower > level * np.abs(lower)
             deviance[active] = lower
         values[active] = stepped
         following = noise.working_weights(problem, stepped)
