@@ -143,7 +143,10 @@ class _Profiler:
             guess = replace(overtaken, place=further, values=centre.values)
             again = self._crossings(centre[is_inside], guess[is_inside])
             ends[again.member, again.index, again.side] = again.place
-        return ends
+        # A profile of an estimate at the edge of doubles may lose its way, and then sets no limit.
+        outwards = np.array([-1, 1])
+        is_lost = (ends - self.found.quantities[..., None]) * outwards < 0
+        return np.where(is_lost, outwards * np.inf, ends)
 
     def _overtaken(self, reached: Reached) -> Reached:
         """The profiles that others went well beyond, each with the furthest such point."""
