@@ -102,6 +102,12 @@ TUNED = {
         250,
         {"a": SIZE, "m": (-2, 2), "s": (2, 4), "w": (1, 4), "c": LEVEL},
     ),
+    "centred packet": Family(
+        "c + a*lorentzian(x, m, s)*cos(2*pi*(x - m)/l)",
+        (100, 140),
+        220,
+        {"c": LEVEL, "a": SIZE, "m": (112, 128), "s": (2, 6), "l": (1.5, 4)},
+    ),
     "peak": Family(
         "c + a*gaussian(x, m, w)",
         (0, 10),
@@ -180,92 +186,95 @@ TUNED = {
 
 # Written once tuning had ended. Tuning on them would spoil them as a test.
 HELD_BACK = {
-    "rectified sine": Family(
-        "c + a*abs(sin(w*x + p))", (0, 10), 120, {"c": LEVEL, "a": SIZE, "w": (1, 6), "p": PHASE}
-    ),
-    "clipped sine": Family(
-        "c + a*tanh(g*sinusoid(x, t, p))",
-        (0, 60),
-        150,
-        {"c": LEVEL, "a": SIZE, "g": (1.5, 4), "t": (5, 20), "p": PHASE},
-    ),
-    "driven with a transient": Family(
-        "a*cos(w*x + p) + b*exp(-k*x)*cos(v*x)",
-        (0, 30),
-        200,
-        {"a": SIZE, "w": (1, 3), "p": PHASE, "b": SIZE, "k": (0.1, 0.4), "v": (3.5, 8)},
-    ),
-    "centred packet": Family(
-        "c + a*lorentzian(x, m, s)*cos(2*pi*(x - m)/l)",
-        (100, 140),
-        220,
-        {"c": LEVEL, "a": SIZE, "m": (112, 128), "s": (2, 6), "l": (1.5, 4)},
-    ),
-    "ringing step": Family(
-        "a*(1 - exp(-z*x)*cos(w*x))",
-        (0, 0.02),
+    "ramsey fringes": Family(
+        "c + a*exp(-(x/t)**2)*cos(2*pi*f*x + p)",
+        (0, 2e-5),
         120,
-        {"a": SIZE, "z": (100, 400), "w": (1000, 6000)},
+        {"c": (0.4, 0.6), "a": (0.3, 0.5), "t": (6e-6, 2e-5), "f": (2e5, 1e6), "p": PHASE},
     ),
-    "rabi line": Family(
-        "a*r**2/(r**2 + (x - m)**2)*sin(sqrt(r**2 + (x - m)**2)*t/2)**2",
-        (-20, 20),
-        200,
-        {"a": (0.7, 1), "r": (2, 4), "m": (-5, 5), "t": (0.8, 2)},
+    "beats": Family(
+        "c + a*cos(w*x + p)*cos(v*x)",
+        (0, 20),
+        250,
+        {"c": LEVEL, "a": SIZE, "w": (5, 12), "p": PHASE, "v": (0.3, 1.2)},
     ),
-    "doublet": Family(
-        "c + a*lorentzian(x, m - j, w) + b*lorentzian(x, m + j, w)",
-        (3, 4),
-        200,
-        {"c": LEVEL, "a": SIZE, "m": (3.3, 3.7), "j": (0.02, 0.1), "w": (0.01, 0.03), "b": SIZE},
+    "eccentric orbit": Family(
+        "g + k*(cos(2*pi*x/t + p) + s*cos(4*pi*x/t + q))",
+        (0, 400),
+        70,
+        {"g": (-20, 20), "k": (20, 60), "t": (15, 80), "p": PHASE, "s": (0.2, 0.6), "q": PHASE},
     ),
-    "bell-shaped dose response": Family(
-        "c + a*hill(x, e, n)*(1 - hill(x, f, m))",
-        [1e-10, 1e-3],
-        48,
-        {"c": (0, 10), "a": (60, 100), "e": [3e-9, 3e-8], "n": (1, 2)}
-        | {"f": [3e-6, 3e-5], "m": (1, 2)},
+    "growing season": Family(
+        "(a + b*x)*(1 + m*sinusoid(x, t, p))",
+        (0, 120),
+        120,
+        {"a": (80, 120), "b": (0.5, 2), "m": (0.15, 0.4), "t": (6, 20), "p": PHASE},
     ),
-    "three lifetimes": Family(
-        "a*decay(x, t) + b*decay(x, u) + d*decay(x, v)",
-        [1e-11, 1e-6],
+    "oscillation in 1/x": Family(
+        "c + a*exp(-d/x)*cos(2*pi*f/x + p)",
+        (4, 12),
+        300,
+        {"c": LEVEL, "a": SIZE, "d": (3, 10), "f": (30, 90), "p": PHASE},
+    ),
+    "airy pattern": Family(
+        "c + a*(2*j1(k*(x - m))/(k*(x - m)))**2",
+        (-10, 10),
         150,
+        {"c": (0, 0.2), "a": SIZE, "k": (0.8, 2.5), "m": (-3, 3)},
+    ),
+    "tailing peak": Family(
+        "c + a*emg(x, m, s, t)",
+        (0, 15),
+        150,
+        {"c": LEVEL, "a": SIZE, "m": (3, 9), "s": (0.25, 0.6), "t": (0.6, 2)},
+    ),
+    "dispersive line": Family(
+        "c + (a + b*(x - m)/w)*lorentzian(x, m, w)",
+        (3300, 3500),
+        160,
+        {"c": LEVEL, "a": (-1, 1), "b": SIZE, "m": (3340, 3460), "w": (5, 15)},
+    ),
+    "two lognormal modes": Family(
+        "a*lognormal(x, m, s) + b*lognormal(x, n, t)",
+        [1e-8, 1e-4],
+        90,
         {
             "a": SIZE,
-            "t": [1e-10, 3e-10],
+            "m": [8e-8, 4e-7],
+            "s": (0.3, 0.6),
             "b": SIZE,
-            "u": [3e-9, 1e-8],
-            "d": SIZE,
-            "v": [1e-7, 3e-7],
+            "n": [3e-6, 2e-5],
+            "t": (0.3, 0.6),
         },
     ),
-    "diode": Family(
-        "n*log(1 + x/s) + r*x", [1e-9, 0.1], 40, {"n": (0.03, 0.05), "s": [1e-8, 1e-6], "r": (2, 8)}
+    "two pkas": Family(
+        "v/(1 + 10**(p - x) + 10**(x - q))",
+        (2, 12),
+        30,
+        {"v": [1, 1e3], "p": (4, 6), "q": (7.5, 10)},
     ),
-    "carreau fluid": Family(
-        "c + (e - c)*(1 + (l*x)**2)**((n - 1)/2)",
-        [1e-3, 1e4],
-        45,
-        {"c": (0, 5), "e": (50, 200), "l": [0.1, 10], "n": (0.2, 0.6)},
-    ),
-    "morse well": Family(
-        "c + d*(1 - exp(-a*(x - r)))**2",
-        (0.9e-10, 5e-10),
+    "tight binding": Family(
+        "c + d*(p + x + k - sqrt((p + x + k)**2 - 4*p*x))/(2*p)",
+        (0, 1e-5),
         40,
-        {"c": (-5, -3), "d": (3, 5), "a": (1.2e10, 2e10), "r": (1.15e-10, 1.4e-10)},
+        {"c": (50, 60), "d": (80, 150), "p": (2e-6, 4e-6), "k": [1e-7, 5e-7]},
     ),
-    "edge and peak": Family(
-        "c + h*atan((x - e)/g) + a*gaussian(x, m, w)",
-        (8950, 9050),
-        160,
-        {"c": LEVEL, "h": (0.3, 0.6), "e": (8975, 8990), "g": (1, 3)}
-        | {"a": (0.5, 1), "m": (8998, 9030), "w": (2, 5)},
+    "hormesis": Family(
+        "(d + f*x)/(1 + (x/g)**b)",
+        [0.01, 300],
+        45,
+        {"d": (90, 110), "f": (15, 40), "g": [2, 6], "b": (1.8, 3)},
     ),
-    "melting curve": Family(
-        "(a + b*x + (c + d*x)*exp(h*(1/t - 1/x)))/(1 + exp(h*(1/t - 1/x)))",
-        (280, 370),
-        90,
-        {"a": (0, 0.1), "b": (1e-4, 3e-4), "c": (0.8, 1), "d": (1e-4, 3e-4)}
-        | {"h": (3e4, 6e4), "t": (310, 340)},
+    "correlation with a triplet": Family(
+        "g*(1 + f*exp(-x/t))/((1 + x/d)*sqrt(1 + x/(25*d)))",
+        [1e-7, 1],
+        140,
+        {"g": [0.05, 1], "f": (0.2, 0.6), "t": [1e-6, 5e-6], "d": [2e-4, 3e-3]},
+    ),
+    "plateau then decay": Family(
+        "c + a*exp(-k*max(x - u, 0))",
+        (0, 60),
+        60,
+        {"c": LEVEL, "a": SIZE, "k": (0.1, 0.4), "u": (10, 35)},
     ),
 }
