@@ -79,7 +79,7 @@ def test_binomial_however_it_is_written(formula, unit):
 @pytest.mark.parametrize("seed", range(8))
 def test_single_trials(seed):
     y = np.random.default_rng(seed).binomial(1, SHARE)
-    fit = fitmill.fit({"x": X, "y": y}, f"y = {LOGISTIC}", noise="binomial", trials="1")
+    fit = fitmill.fit({"x": X, "y": y}, f"y = {LOGISTIC}", noise="binomial", trials=1)
     assert_as(fit, glm(y, sm.families.Binomial()))
 
 

@@ -164,7 +164,7 @@ def test_weights_or_sigma_serve_all_responses_or_one(cli, tmp_path):
         return pytest.approx(optimize.least_squares(residuals, [2, 0.4, 3], ftol=1e-15).x, rel=1e-5)
 
     assert list(values(fitmill.fit(data, REACTION, weights="1")).values()) == optimum([1, 1])
-    given = fitmill.fit(data, REACTION, sigma={"A": "0.02", "B": "0.2"})
+    given = fitmill.fit(data, REACTION, sigma={"A": 0.02, "B": "0.2"})
     assert list(values(given).values()) == optimum([0.02, 0.2])
     path = write_csv(tmp_path / "data.csv", data)
     both = cli("fit", path, REACTION, "--sigma", "A=0.02", "--sigma", "B = 0.2", "--json")

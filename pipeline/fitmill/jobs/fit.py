@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    ConfigDict,
     Field,
     field_validator,
     model_validator,
@@ -71,6 +72,7 @@ class FitOptions(JobOptions):
 
 
 class FitJob(FitOptions, StrategyOptions, Job):
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # A number is an expression too.
     unlisted = ("kind", "function")
     kind: Literal["fit"] = "fit"
     formula: str | None = None

@@ -25,10 +25,10 @@ class FitKeywords(JobKeywords, total=False):
     param: str | Sequence[str]
     model: str | Callable[..., object] | None
     target: str | None
-    sigma: str | Mapping[str, str] | None
-    weights: str | Mapping[str, str] | None
+    sigma: str | float | Mapping[str, str | float] | None
+    weights: str | float | Mapping[str, str | float] | None
     noise: str
-    trials: str | None
+    trials: str | float | None
     loss: Literal["linear", "huber", "soft_l1", "cauchy"]
     loss_scale: float | None
     interval: Literal["auto", "t", "profile", "bootstrap"]
