@@ -206,7 +206,9 @@ def test_rates_whose_exchange_changes_the_volume_are_rivals_alone_and_in_groups(
     formula = "y = 100/v*ka/(ka - ke)*(exp(-ke*x) - exp(-ka*x))"
     start = {"ka": 1, "ke": 0.2}
     grouped = fitmill.fit(data, formula, start=start, by="g")
-    for fit in (fitmill.fit(data, formula, start=start), *grouped.values()):
+    joint = fitmill.fit(data, formula, start=start, by="g", shared="ka,ke")
+    assert not fitmill.fit(data, formula, start=start, by="g", shared="ke")[0].rivals
+    for fit in (fitmill.fit(data, formula, start=start), *grouped.values(), *joint.values()):
         [rival] = fit.rivals
         assert values(fit) == pytest.approx({"v": 20, "ka": 2, "ke": 0.1}, rel=0.03)
         assert rival.parameters == pytest.approx({"v": 1, "ka": 0.1, "ke": 2}, rel=0.03)

@@ -12,6 +12,7 @@ from fitmill.curvefit.groups.outliers import far_noisier
 from fitmill.curvefit.groups.separate import FitEach
 from fitmill.curvefit.groups.shared_frequency import frequency_starts
 from fitmill.curvefit.inference.covariance import Inference, infer
+from fitmill.curvefit.inference.exchanges import with_exchanges
 from fitmill.curvefit.inference.jacobian import Assess
 from fitmill.curvefit.local.blocked_qr import combined
 from fitmill.curvefit.local.reweighting import weighted_at
@@ -21,6 +22,7 @@ from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Sequel, Stage, Step, UnitStage, run_inline
 
 _MOST_STARTS = 6
+_IN_COMMON = 1e-5
 _MOST_REWEIGHTINGS = 30
 _SETTLED = 1e-12  # The change in the reweighted RSS, as a share of it.
 
@@ -109,7 +111,7 @@ class Conclude(UnitStage[Groups, Inference]):
         pooled_residual = np.tile(pooled[-1], (len(added), 1))
         estimates.residual = np.hstack([estimates.residual - residual, pooled_residual])
         solutions = replace(Solutions.unrivalled(own.values), confirmed=own.confirmed)
-        return infer(batch, estimates, solutions, "t")
+        return infer(batch, estimates, with_exchanges(batch, solutions), "t")
 
     def advance(self, problem: Groups, outputs: Sequence[Inference]) -> Step[Inference]:
         found = problem.in_order(outputs)
@@ -119,6 +121,10 @@ class Conclude(UnitStage[Groups, Inference]):
         paid = np.linalg.matrix_rank(np.nan_to_num(root / np.hypot.reduce(root, axis=1)[:, None]))
         dof = found.dof[usable].sum() + paid * (usable.sum() - 1)
         found.is_noisiest = far_noisier(found, problem.whole.noise)
+        # A form with parts exchanged is a rival only if it leaves the shared values in common.
+        rivals = found.rivals[usable][..., self.shared]
+        is_common = np.isclose(rivals, rivals[0], rtol=_IN_COMMON, atol=0).all(axis=(0, 2))
+        found.rivals[:, ~is_common] = np.nan
         found.dof[:] = dof
         found.scatter[:] = found.scatter[usable].sum(axis=0)
         found.scale = problem.whole.noise.scale(found.scatter, found.dof)
