@@ -88,7 +88,7 @@ class Problem:
         if self.root_weights is None:
             centred = response - response.mean(axis=1, keepdims=True)
             return np.asarray(np.vecdot(centred, centred))
-        weights = np.atleast_2d(self.root_weights) ** 2
+        weights = np.atleast_2d(self.weights)
         centred = response - (np.vecdot(response, weights) / weights.sum(axis=1))[:, None]
         return np.asarray(np.vecdot(centred * weights, centred))
 
@@ -114,6 +114,13 @@ class Problem:
     def is_noisy(self, rss: Array) -> Array:
         """Whether residuals are the data's own, rather than rounding or where a descent stopped."""
         return np.asarray(rss > _UNSETTLED * self.total_squares + self.negligible(rss))
+
+    def unit_size(self, most_values: int) -> int:
+        """How many candidates to evaluate at once, within so many candidates × rows."""
+        return max(1, most_values // self.rows) if self.model.abilities.is_vectorised else 1
+
+    def with_response(self, response: Array) -> "Problem":
+        return replace(self, observations=replace(self.observations, response=response))
 
     def subset(self, rows: Array | slice) -> "Problem":
         return replace(self, observations=self.observations.subset(rows))

@@ -29,7 +29,6 @@ class Solution:
     rivals: list[Optimum]  # Other optima within the noise.
 
 
-@portable
 @dataclass
 class Solutions(Rows):
     """Of a batch's members."""

@@ -97,7 +97,7 @@ class Tournaments(UnitStage[Problem, Optima]):
 
     def evaluate_unit(self, problem: Problem, unit: int) -> Array:
         sample = self.state.rows_of(problem)
-        return projected(sample, self.candidates[part(unit, _unit_size(sample))]).rss
+        return projected(sample, self.candidates[part(unit, sample.unit_size(_UNIT_VALUES))]).rss
 
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Optima]:
         rss = np.concatenate(outputs).reshape(self.entrants.shape[:2])
@@ -129,7 +129,7 @@ class Race(UnitStage[Problem, Optima]):
 
     def evaluate_unit(self, problem: Problem, unit: int) -> tuple[Array, Array, int]:
         sample = self.state.rows_of(problem)
-        starts = self.starts[part(unit, _unit_size(sample))]
+        starts = self.starts[part(unit, sample.unit_size(_UNIT_VALUES))]
         point, evaluations = ALONE.race(sample, starts, np.array([self.state.optima.lowest]))
         return point.values, point.rss, evaluations
 
@@ -221,11 +221,7 @@ def _pooled(problem: Problem, known: Optima, found: Optima) -> Optima:
     return Optima(values[kept][best], rss[firsts][best], np.add.reduceat(finds, firsts)[best])
 
 
-def _unit_size(problem: Problem) -> int:
-    return max(1, _UNIT_VALUES // problem.rows) if problem.model.abilities.is_vectorised else 1
-
-
 def _plan(problem: Problem, candidates: int, passes: int) -> Plan:
     model = problem.model
     work = candidates * problem.rows * passes * (model.terms.operations + len(model.linear) ** 2)
-    return Plan(count_parts(candidates, _unit_size(problem)), work)
+    return Plan(count_parts(candidates, problem.unit_size(_UNIT_VALUES)), work)

@@ -5,13 +5,13 @@ from scipy.special import fdtrc
 
 from fitmill.curvefit.inference.covariance import Inference
 from fitmill.curvefit.noise.protocol import Noise
+from fitmill.curvefit.noise.robust import MEDIAN_TO_DEVIATION
 from fitmill.numerics.arrays import Array
 
 _FEWEST_GROUPS = 3
 _FAR = 2.5  # Times the median group's deviation.
 _BEYOND_SPREAD = 4  # In robust deviations of the groups' log scatter, if they differ anyway.
 _BY_CHANCE = 1e-4
-_MEDIAN_TO_DEVIATION = 1.4826
 _MEDIAN_EFFICIENCY = 0.4  # The share of all groups' degrees of freedom that their median is worth.
 _NEGLIGIBLE = 1e-12  # Of the response's squares.
 
@@ -23,7 +23,7 @@ def far_noisier(found: Inference, noise: Noise) -> Array:
     if is_judged.sum() < _FEWEST_GROUPS:
         return np.zeros(len(variances), bool)
     logs = np.log(variances) - np.median(np.log(variances[is_judged]))
-    spread = _MEDIAN_TO_DEVIATION * np.median(np.abs(logs[is_judged]))
+    spread = MEDIAN_TO_DEVIATION * np.median(np.abs(logs[is_judged]))
     is_far = is_judged & (logs > max(2 * np.log(_FAR), _BEYOND_SPREAD * spread))
     dof = found.dof[is_far]
     median_dof = _MEDIAN_EFFICIENCY * found.dof[is_judged].sum()

@@ -42,9 +42,8 @@ class Bootstrap(UnitStage[Problem, Array]):
         count = min(_unit_size(problem), self.resamples - unit * _unit_size(problem))
         rng = generator(problem.seed, 1, 1, unit)
         responses = problem.noise.simulate(problem, values, self.inference.scale[0], rng, count)
-        observations = replace(problem.observations, response=responses)
         # With the estimate as their start, resamples take its form rather than wrapping away.
-        batch = replace(problem, observations=observations, start=values[0])
+        batch = replace(problem.with_response(responses), start=values[0])
         starts = np.repeat(values, count, axis=0)
         if not problem.noise.is_least_squares:
             return quantities(problem, reweigh(batch, starts))
@@ -66,6 +65,4 @@ class Bootstrap(UnitStage[Problem, Array]):
 
 
 def _unit_size(problem: Problem) -> int:
-    if not problem.model.abilities.is_vectorised:
-        return 1
-    return min(max(1, _UNIT_VALUES // problem.rows), _MOST_IN_UNIT)
+    return min(problem.unit_size(_UNIT_VALUES), _MOST_IN_UNIT)

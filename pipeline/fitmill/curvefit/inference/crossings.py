@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitmill.numerics.arrays import Array, Rows
-from fitmill.search.codec import portable
 
 _MOST_PROBES = 60
 _FARTHEST = 1e7  # Times the first guess. A profile that hasn't risen by then never will.
@@ -26,7 +25,6 @@ _STEEPEST_POWER = 10  # Of one parameter in another, along a valley.
 _MOST_CORRECTION = 0.1  # Of the distance, by the last step, which is not checked.
 
 
-@portable
 @dataclass
 class Probes(Rows):
     """A point on each profile."""

@@ -51,7 +51,7 @@ def _exchanged(problem: Problem, values: Array, first: Array, second: Array) -> 
     pins = np.full_like(values, np.nan)
     pins[:, first] = values[:, second]
     pins[:, second] = values[:, first]
-    exact = replace(problem, observations=replace(problem.observations, response=curve), pins=pins)
+    exact = replace(problem.with_response(curve), pins=pins)
     starts = np.where(np.isnan(pins), values, pins)
     point, _ = descend(exact, starts[:, problem.model.nonlinear], _TOLERANCE, _MOST_STEPS)
     is_same = np.isfinite(point.rss) & ~exact.is_noisy(point.rss)

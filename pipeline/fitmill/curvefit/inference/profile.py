@@ -44,20 +44,16 @@ class Profile(UnitStage[Problem, Array]):
     def plan(self, problem: Problem) -> Plan:
         size = len(self.inference.every_quantity)
         work = size * USUAL_PASSES * problem.rows * problem.model.terms_and_slopes.operations
-        return Plan(count_parts(size, _unit_size(problem)), work)
+        return Plan(count_parts(size, problem.unit_size(_UNIT_VALUES)), work)
 
     def evaluate_unit(self, problem: Problem, unit: int) -> "Reached":
-        indices = self.inference.every_quantity[part(unit, _unit_size(problem))]
+        indices = self.inference.every_quantity[part(unit, problem.unit_size(_UNIT_VALUES))]
         return _Profiler(problem, self.inference, self.interval).follow(indices)
 
     def advance(self, problem: Problem, outputs: Sequence["Reached"]) -> Step[Array]:
         return Step(
             _Profiler(problem, self.inference, self.interval).ends(Reached.stacked(outputs))
         )
-
-
-def _unit_size(problem: Problem) -> int:
-    return max(1, _UNIT_VALUES // problem.rows) if problem.model.abilities.is_vectorised else 1
 
 
 def needs_profile(problem: Problem, interval: str) -> bool:

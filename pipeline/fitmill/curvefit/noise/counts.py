@@ -7,7 +7,6 @@ A reading is a count divided by its weight: a rate and its exposure, or a share 
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import bdtrik, chdtrc, gammaln, kl_div, nbdtrik, ndtr, xlogy
@@ -43,7 +42,7 @@ class Counts(Noise):
         weights = np.where(problem.weights > 0, problem.weights, 1)
         added_trials = (len(self._sides(problem.response)) - 1) * 2 * _HALF_COUNT
         response = (problem.response * weights + _HALF_COUNT) / (weights + added_trials)
-        return replace(problem, observations=replace(problem.observations, response=response))
+        return problem.with_response(response)
 
     def _counts(self, problem: Problem, values: Array) -> Iterator[tuple[Array, Array]]:
         """For each side, the counts that were found and those that are expected."""
@@ -177,7 +176,7 @@ class Binomial(Counts):
         pilot = problem.reweighted(np.atleast_2d(1 / (shrunk * (1 - shrunk))))
         if np.median(problem.weights) >= _FEW_TRIALS:
             return [pilot]
-        return [pilot, replace(pilot, observations=replace(pilot.observations, response=shrunk))]
+        return [pilot, pilot.with_response(shrunk)]
 
     def simulate(
         self, problem: Problem, values: Array, scale: float, rng: np.random.Generator, count: int

@@ -81,5 +81,5 @@ def with_errors(problem: Problem, residual: Array, errors: Array) -> Array:
 def _log_weights(problem: Problem) -> Array | float:
     if problem.root_weights is None:
         return 0.0
-    weights = np.atleast_2d(problem.root_weights) ** 2
+    weights = np.atleast_2d(problem.weights)
     return np.asarray(np.log(np.where(weights > 0, weights, 1)).sum(axis=1))

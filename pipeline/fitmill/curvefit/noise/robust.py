@@ -11,7 +11,7 @@ from fitmill.curvefit.noise.protocol import Noise
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
 
-_MEDIAN_TO_DEVIATION = 1.4826  # For the absolute values of Gaussian noise.
+MEDIAN_TO_DEVIATION = 1.4826  # For the absolute values of Gaussian noise.
 _NEIGHBOURS = 7  # A running median of this many ignores up to three wild rows together.
 _LEAST_BEND = 1e-150  # Keeps an exact fit from dividing zero by zero.
 
@@ -54,9 +54,8 @@ class Robust(Noise):
 
     has_likelihood = False
 
-    estimated_scales = (
-        1  # Absolute weights say where the loss bends, but errors follow the scatter.
-    )
+    # Absolute weights say where the loss bends, but errors follow the scatter.
+    estimated_scales = 1
 
     def working_weights(self, problem: Problem, values: Array) -> Array:
         residuals = problem.residuals(values)
@@ -123,4 +122,4 @@ class Robust(Noise):
         middle = min(0.5 + len(problem.start) / problem.rows / 2, 1)
         medians = np.quantile(np.abs(residuals), middle, axis=1)
         medians = medians + problem.rounding_length + _LEAST_BEND
-        return np.asarray(tuning * _MEDIAN_TO_DEVIATION * medians[:, None])
+        return np.asarray(tuning * MEDIAN_TO_DEVIATION * medians[:, None])

@@ -27,11 +27,11 @@ _MOST_GROUPS = 8
 
 
 def draw(fit: Fit | GroupFits, table: Table) -> Iterator[Chart]:
-    for name in fit.curves(table):
+    for name, curves in fit.curves(table).items():
         if isinstance(fit, GroupFits):
-            yield from _group_charts(fit, table, name)
+            yield from _group_charts(fit, curves, name)
         else:
-            yield from _fit_charts(fit, fit.curves(table)[name])
+            yield from _fit_charts(fit, curves)
 
 
 def _observed(curves: Curves) -> Array:
@@ -116,8 +116,8 @@ def _draw_curve(curves: Curves, name: str, axes: Axes) -> None:
     axes.plot(x[order], value, color=ORANGE, linewidth=1.4)
 
 
-def _group_charts(fits: GroupFits, table: Table, response: str) -> Iterator[Chart]:
-    whole = fits.curves(table)[response]
+def _group_charts(fits: GroupFits, whole: Curves, response: str) -> Iterator[Chart]:
+    table = whole.table
     if (name := _lone_input(fits, whole)) is None:
         yield against_observed(whole.model.response, _observed(whole), whole.values)
         return
