@@ -1,6 +1,7 @@
 """Exact derivatives, and which parameters enter an expression linearly."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from fitmill.formula.parser import parse_expression
 
 _PLACEHOLDERS = [make("name", value=name) for name in "uvw"]
 _MINUS_ONE = number(-1)
+_POLYNOMIAL = ("+", "-", "*", "neg", "square")
 
 
 def simple(op: str, *args: Node) -> Node:
@@ -40,7 +42,9 @@ def substitute(root: Node, replacements: Mapping[Node, Node]) -> Node:
     return replace(root, replacements, simple)
 
 
-def derivative(root: Node, variable: Node) -> Node:
+def derivative(root: Node, variable: Node, *, takes_limits: bool = False) -> Node:
+    """With `takes_limits`, a part that is 0 × ∞, as for x**n at x = 0, counts as 0."""
+
     def chain_rule(node: Node, inner: list[Node]) -> Node:
         if node is variable:
             return ONE
@@ -49,7 +53,10 @@ def derivative(root: Node, variable: Node) -> Node:
         total = ZERO
         for index, slope in enumerate(inner):
             if slope is not ZERO:
-                total = simple("+", total, simple("*", _partial(node, index), slope))
+                part = simple("*", _partial(node, index), slope)
+                if takes_limits and node.op not in _POLYNOMIAL:
+                    part = simple("finite", part)
+                total = simple("+", total, part)
         return total
 
     return fold(root, chain_rule)
@@ -71,6 +78,7 @@ def rounding_error(root: Node) -> Node:
     return fold(root, bound)
 
 
+@lru_cache(maxsize=1024)  # A node's are wanted again for each variable.
 def _partial(node: Node, index: int) -> Node:
     if node.op == "**" and index == 0 and node.args[1].has_parameters:  # Saves a second power.
         return simple("*", node.args[1], simple("/", node, node.args[0]))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fitmill.errors import ColumnError, InputError, listed, suggestion
+from fitmill.formula.dynamics import Dynamics
 from fitmill.formula.nodes import Node, column, leaves, make, number, parameter, replace
 from fitmill.formula.parser import Statement, naming_line, parse_expression, parse_statements
 from fitmill.formula.printer import to_text
@@ -25,12 +26,10 @@ class Response(NamedTuple):
 @dataclass(frozen=True)
 class BoundFormula:
     responses: list[Response]
+    parameters: list[str]
     derived: dict[str, Node]  # The definitions that depend on parameters alone.
-    lookalikes: dict[str, str]  # A parameter, and the unused column that it resembles.
-
-    @property
-    def parameters(self) -> list[str]:
-        return [leaf.value for leaf in leaves([own.model for own in self.responses], "parameter")]
+    dynamics: Dynamics | None
+    lookalikes: dict[str, str]  # A parameter or a hidden state, and the unused column like it.
 
 
 def column_names(*roots: Node) -> list[str]:
@@ -61,34 +60,37 @@ def bind_names(root: Node, meanings: Mapping[str, Node]) -> Node:
     return replace(root, {leaf: meanings.get(leaf.value) or column(leaf.value) for leaf in names})
 
 
-def bind_formula(text: str, header: Sequence[str], declared: Collection[str]) -> BoundFormula:
+def bind_formula(
+    text: str, header: Sequence[str], declared: Collection[str], time: str | None = None
+) -> BoundFormula:
     """Bind a model to a table's header. The `declared` names are parameters in any case."""
-    statements, definitions = read_statements(text, header, declared)
-    lines = [own.line if len(parse_statements(text)) > 1 else None for own in statements]
-    lefts = [own.left for own in statements]
-    rights = [own.right for own in statements]
-    names = [leaf.value for leaf in leaves(rights, "name")]
+    responses, definitions, equations, outline = read_statements(text, header, declared, time)
+    statements = sorted([*responses, *equations], key=lambda own: own.line)
+    is_several = len(parse_statements(text)) > 1
+    names = [leaf.value for leaf in leaves([own.right for own in statements], "name")]
     _check_declared(declared, names, header)
-    measured = []
-    models = []
-    for line, left, right in zip(lines, lefts, rights, strict=True):
-        with naming_line(line):
-            measured.append(_as_columns(left, _ANY_NAME, header, "left of the '='"))
-            if not measured[-1].has_data:
-                raise InputError("The left side of the formula must use a column.")
-            if measured[-1] in measured[:-1]:
-                raise InputError(f"{to_text(measured[-1])} was already defined.")
-            models.append(_as_columns(right, ("column", "match"), header, "in the formula"))
+    measured: dict[Node, Node] = {}  # By each response's left side.
+    models = {}
+    for left, right, line in statements:
+        with naming_line(line if is_several else None):
+            if not (outline and outline.has(left)):
+                measured[left] = _measured(left, header, measured.values())
+            models[left] = _as_columns(right, ("column", "match"), header, "in the formula")
 
-    written = {_name_of(leaf) for leaf in leaves([*lefts, *rights], *_ANY_NAME)}
-    used = written.union(column_names(*measured, *models))
+    sides = [*measured, *(own.right for own in statements)]
+    written = {_name_of(leaf) for leaf in leaves(sides, *_ANY_NAME)}
+    written |= {outline.time} if outline else set()
+    read = column_names(*measured.values())
+    used = written.union(read, column_names(*models.values()))
     unused = [heading for heading in header if heading not in used]
     columns = {name: name for name in names if name in header and name not in declared}
     undecided = [name for name in names if name not in columns and name not in declared]
+    hidden = [name for name in outline.states if name not in header] if outline else []
+    _refuse_recased_states(hidden, unused)
     variants = {name: found[0] for name in undecided if (found := _case_variants(name, unused))}
-    header_is_recased = not written.issuperset(column_names(*measured))
-    has_other_column = bool(columns) or not set(column_names(*rights)).isdisjoint(header)
-    if variants and (has_other_column or (len(variants) > 1 and not header_is_recased)):
+    typed = column_names(*(own.right for own in statements))
+    has_other_column = bool(columns or outline) or not set(typed).isdisjoint(header)
+    if variants and (has_other_column or (len(variants) > 1 and written.issuperset(read))):
         name, variant = next(iter(variants.items()))
         raise InputError(
             f"'{name}' in the formula differs only in letter case from the column '{variant}'. "
@@ -97,28 +99,62 @@ def bind_formula(text: str, header: Sequence[str], declared: Collection[str]) ->
 
     columns |= variants
     bound = {name: column(columns[name]) if name in columns else parameter(name) for name in names}
-    inputs = [heading for heading in header if heading not in column_names(*measured)]
-    responses = []
-    for line, left, right in zip(lines, measured, models, strict=True):
-        with naming_line(line):
-            model = with_eulers_number(bind_names(right, bound), declared)
-            refuse_glued_products(model, inputs, declared)
-            _refuse_response_on_both_sides(measured, model)
-            responses.append(Response(left, model))
-    if not any(own.model.has_data for own in responses) and len(undecided) > 1:
+    inputs = [heading for heading in header if heading not in read]
+    inputs += outline.states if outline else []
+    for left, _, line in statements:
+        with naming_line(line if is_several else None):
+            models[left] = with_eulers_number(bind_names(models[left], bound), declared)
+            if left.op == "initial":
+                _refuse_states(models[left])
+            else:
+                refuse_glued_products(models[left], inputs, declared)
+            _refuse_response_on_both_sides(measured.values(), models[left])
+    if not any(model.has_data for model in models.values()) and len(undecided) > 1:
         raise ColumnError(
             f"The right side of the formula uses no column: none of {listed(undecided)} is one. "
             f"The columns are: {listed(header)}."
         )
     unused = [heading for heading in unused if heading not in variants.values()]
-    derived = _derived(definitions, bound, responses)
-    return BoundFormula(responses, derived, _lookalikes(undecided, columns, unused))
+    fitted = [leaf.value for leaf in leaves(models.values(), "parameter")]
+    equations = [own._replace(right=models[own.left]) for own in equations]
+    return BoundFormula(
+        responses=[Response(own, models[left]) for left, own in measured.items()],
+        parameters=fitted,
+        derived=_derived(definitions, bound, fitted),
+        dynamics=outline.dynamics(equations) if outline else None,
+        lookalikes=_lookalikes([*undecided, *hidden], columns, unused),
+    )
+
+
+def _measured(left: Node, header: Sequence[str], earlier: Collection[Node]) -> Node:
+    measured = _as_columns(left, _ANY_NAME, header, "left of the '='")
+    if not measured.has_data:
+        raise InputError("The left side of the formula must use a column.")
+    if measured in earlier:
+        raise InputError(f"{to_text(measured)} was already defined.")
+    return measured
+
+
+def _refuse_recased_states(hidden: Sequence[str], unused: Sequence[str]) -> None:
+    for name in hidden:
+        for variant in _case_variants(name, unused):
+            raise InputError(
+                f"The state '{name}' differs only in letter case from the column '{variant}'. "
+                f"If that holds its readings, write {variant}. If not, rename the state."
+            )
+
+
+def _refuse_states(initial: Node) -> None:
+    for leaf in leaves([initial], "state"):
+        raise InputError(
+            f"An initial value can't use the state {leaf.value}. Give it a number, another "
+            "column, or a parameter to be fitted."
+        )
 
 
 def _derived(
-    definitions: list[Statement], bound: Mapping[str, Node], responses: list[Response]
+    definitions: list[Statement], bound: Mapping[str, Node], fitted: list[str]
 ) -> dict[str, Node]:
-    fitted = [leaf.value for leaf in leaves([own.model for own in responses], "parameter")]
     meanings = dict(bound)
     if "e" not in fitted:
         meanings["e"] = number(math.e)
@@ -136,7 +172,7 @@ def _derived(
     return derived
 
 
-def _refuse_response_on_both_sides(responses: Sequence[Node], model: Node) -> None:
+def _refuse_response_on_both_sides(responses: Collection[Node], model: Node) -> None:
     """The x of y/x = a + b*x may be on both, since the measured y is not."""
     for measured in map(column_names, responses):
         if set(measured) <= set(column_names(model)):

@@ -17,8 +17,8 @@ T = TypeVar("T")
 class Node:
     """An operator or function with its arguments, or a leaf with its value. Build with `make`.
 
-    Leaves are `number`, `text`, `name` (not yet bound), `column`, `parameter`, and `match`,
-    which stands for `column == "text"`.
+    Leaves are `number`, `text`, `name` (not yet bound), `column`, `parameter`, `state` (of
+    a differential equation), and `match`, which stands for `column == "text"`.
     """
 
     # Final rather than frozen, which would double the time to make one.
@@ -39,7 +39,7 @@ def make(op: str, *args: Node, value: Any = None) -> Node:
         node = _interned.get(key)
         if node is None:
             has_parameters = op == "parameter"
-            has_data = op in ("column", "match")
+            has_data = op in ("column", "match", "state")
             for arg in args:
                 has_parameters |= arg.has_parameters
                 has_data |= arg.has_data
@@ -57,6 +57,10 @@ def column(name: str) -> Node:
 
 def parameter(name: str) -> Node:
     return make("parameter", value=name)
+
+
+def state(name: str) -> Node:
+    return make("state", value=name)
 
 
 ZERO = number(0)

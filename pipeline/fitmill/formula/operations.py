@@ -24,6 +24,10 @@ def _where(condition: Any, chosen: Any, otherwise: Any, out: Any = None) -> Any:
     return result
 
 
+def _finite(value: Any, out: Any = None) -> Any:
+    return _where(np.isfinite(value), value, 0.0, out)
+
+
 def _extreme(ufunc: np.ufunc, *partials: str) -> Function:
     """NumPy takes the output of `minimum` and `maximum` only by keyword."""
     return Function(lambda left, right, out=None: ufunc(left, right, out=out), partials)
@@ -106,6 +110,7 @@ OPERATIONS = {
     "**": Function(np.power, ("v*u**(v - 1)", "u**v*log(u)")),
     "neg": Function(np.negative, ("-1",)),
     "square": Function(np.square, ("2*u",)),
+    "finite": Function(_finite, ("1",)),
     "and": _test(np.logical_and),
     "or": _test(np.logical_or),
     **COMPARISONS,

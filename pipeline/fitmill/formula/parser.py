@@ -31,8 +31,14 @@ PRECEDENCE = {"or": 1, "and": 2, "+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT,
 PRECEDENCE |= dict.fromkeys(COMPARISONS, COMPARISON)
 KEYWORDS = ("and", "or", "not")
 NAME = r"[^\W\d]\w*"
+PRIME = "'"  # It ends the name of a rate.
 
-_SIGNATURE = re.compile(r"n[(\[]n(,n)*[)\]]=")  # Where n stands for a name.
+# Left sides, where n stands for a name, c for one in backticks, and 0 for a number.
+_SIGNATURE = re.compile(r"n[(\[]n(,n)*[)\]]=")
+_INITIAL = re.compile(r"[nc][(\[]-?0[)\]]=")
+_LEIBNIZ = re.compile(r"n[(\[][nc][)\]]/n=|n/n[(\[][nc][)\]]=")
+_SHAPES = {"name": "n", "column": "c", "number": "0"}
+_PRIMES = str.maketrans("′’", 2 * PRIME)
 _LONGEST_SIGNATURE = 40  # Tokens.
 _CLOSING = {"(": ")", "[": "]"}
 _JOINING = {*PRECEDENCE, "=", ",", "not", "√"}
@@ -43,8 +49,8 @@ _TOKEN = re.compile(
       | (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
       | (?P<exponent>⁻?[{SUPERSCRIPTS}]+(?!\w))
       | (?P<symbol>\*\*|[<>=!]=|{_SYMBOL}|[-+*/=<>(),;√\[\]]|(?:{"|".join(KEYWORDS)})\b(?!\.))
-      | (?P<name>{NAME}(?:\.+\w+)*)
-      | (?P<column>`(?:[^`]|``)+`)
+      | (?P<name>{NAME}(?:\.+\w+)*['′’]*)
+      | (?P<column>`(?:[^`]|``)+`['′’]*)
       | (?P<text>"(?:[^"]|"")*"|'(?:[^']|'')*')
       | (?P<stray>\S)
     )""",
@@ -146,7 +152,14 @@ def _tokens(text: str) -> list[_Token]:
 
 
 def _shape_of(token: _Token) -> str:
-    return "n" if token.kind == "name" else token.text if token.kind == "symbol" else "?"
+    return token.text if token.kind == "symbol" else _SHAPES.get(token.kind, "?")
+
+
+def _name_of(token: _Token) -> str:
+    """With any primes, however they were typed."""
+    stem = token.text.rstrip("'′’")
+    primes = token.text[len(stem) :].translate(_PRIMES)
+    return (_unquote(stem) if token.kind == "column" else stem) + primes
 
 
 def _unquote(quoted: str) -> str:
@@ -197,22 +210,31 @@ class _Parser:
         return InputError(f"Can't read {excerpt!r} at character {len(before) + 1}: {problem}.")
 
     def equation(self) -> Equation:
-        left = self.applied_name() or self.expression()
+        left = self.left_side()
         if self.next.kind == "end":
             raise InputError("The formula has no '='. Put the response on the left: y = a*x + b.")
         self.expect("=")
         return Equation(left, self.expression())
 
-    def applied_name(self) -> Node | None:
-        """Read the y of y(x) = …, whose arguments the right side shows anyway."""
-        ahead = "".join(_shape_of(token) for token in self.unread[-_LONGEST_SIGNATURE:][::-1])
-        found = _SIGNATURE.match(ahead)
-        if not found or is_function(self.next.text):
-            return None
-        name = self.pop().text
+    def left_side(self) -> Node:
+        """An expression, or one of the forms that stand only there: y(x), y(0) and d(y)/dt."""
+        ahead = self.unread[-_LONGEST_SIGNATURE:][::-1]
+        shapes = "".join(map(_shape_of, ahead))
+        if _INITIAL.match(shapes):
+            time = float("".join(token.text for token in ahead[2 : shapes.index("=") - 1]))
+            left = make("initial", value=(_name_of(ahead[0]), time + 0.0))
+        elif _LEIBNIZ.match(shapes) and ahead[0].text == "d":
+            top, bottom = (ahead[4], ahead[2]) if shapes[1] == "/" else (ahead[2], ahead[5])
+            left = make(
+                "/", make("name", value=f"d{_name_of(top)}"), make("name", value=bottom.text)
+            )
+        elif _SIGNATURE.match(shapes) and not is_function(ahead[0].text):
+            left = make("name", value=_name_of(ahead[0]))  # The right side shows the arguments.
+        else:
+            return self.expression()
         while self.next.text != "=":
             self.pop()
-        return make("name", value=name)
+        return left
 
     def expression(self, least: int = 0) -> Node:
         """Read operators that bind at least as tightly as `least`."""
@@ -247,13 +269,14 @@ class _Parser:
         match token.kind, token.text:
             case "number", digits:
                 return self.finite(float(digits), token)
-            case "column" | "text", quoted:
-                name = _unquote(quoted)
-                return column(name) if token.kind == "column" else make("text", value=name)
+            case "column", _:
+                return column(_name_of(token))
+            case "text", quoted:
+                return make("text", value=_unquote(quoted))
             case "name", name:
                 if self.next.text in _CLOSING:
                     return self.call(token)
-                return self.constant(name) or make("name", value=name)
+                return self.constant(name) or make("name", value=_name_of(token))
             case "symbol", "(" | "[":
                 node = self.expression()
                 self.expect(_CLOSING[token.text])

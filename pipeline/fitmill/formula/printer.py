@@ -12,13 +12,14 @@ from fitmill.formula.parser import (
     NAME,
     POWER,
     PRECEDENCE,
+    PRIME,
     PRODUCT,
     SIGN,
     SUM,
 )
 from fitmill.numerics.spelling import number_text
 
-_NAME = re.compile(NAME)
+_NAME = re.compile(f"{NAME}{PRIME}*")
 _RESERVED = (*KEYWORDS, "pi")
 _QUOTE = '"'
 
@@ -55,11 +56,14 @@ def _print(node: Node, args: list[_Printed]) -> _Printed:
             return _number(node.value), SIGN if node.value < 0 else ATOM
         case "parameter":  # In backticks it would be a column.
             return node.value, ATOM
-        case "name" | "column":
+        case "name" | "column" | "state":
             return quoted(node.value), ATOM
         case "match":
             name, label = node.value
             return f'{quoted(name)} == "{label.replace(_QUOTE, 2 * _QUOTE)}"', COMPARISON
+        case "initial":
+            name, time = node.value
+            return f"{quoted(name)}({_number(time)})", ATOM
         case "neg":
             return "-" + _bracketed(args[0], POWER), SIGN
         case "weighted_sum":

@@ -175,7 +175,7 @@ def _cheapened(node: Node, args: list[Node]) -> Node:
         return node
     node = simple(node.op, *args)
     if node.op == "**" and node.args[1].op == "number":
-        return _cheap_power(node)
+        return cheap_power(node)
     if node.op == "**" and node.args[0].has_data and node.args[1].has_parameters:
         base, exponent = node.args  # A power takes longer than these two, and slopes share the log.
         return make("exp", make("*", make("log", base), exponent))
@@ -184,7 +184,8 @@ def _cheapened(node: Node, args: list[Node]) -> Node:
     return node
 
 
-def _cheap_power(node: Node) -> Node:
+def cheap_power(node: Node) -> Node:
+    """Rewrite a power of a constant exponent as a root or a few products, where it is one."""
     base = node.args[0]
     exponent = node.args[1].value
     if abs(exponent) == 0.5:

@@ -1,7 +1,7 @@
 """A model of several statements, as its responses and its derived quantities.
 
 A statement whose left side is a column, or an expression of columns, is a response. Any other is
-a definition, and takes its name's place wherever that is used, in any order.
+a definition, and takes its name's place wherever that is used, in any order. So does a rate.
 """
 
 from collections.abc import Collection, Sequence
@@ -9,6 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from fitmill.errors import ColumnError, InputError, listed, suggestion
+from fitmill.formula.dynamics import Outline, find_dynamics
 from fitmill.formula.nodes import Node, fold, leaves, replace
 from fitmill.formula.parser import Statement, naming_line, parse_expression, parse_statements
 from fitmill.formula.printer import to_text
@@ -24,9 +25,13 @@ class Statements(NamedTuple):
 
     responses: list[Statement]
     definitions: list[Statement]  # Those that use no column.
+    equations: list[Statement]  # Rates and initial values.
+    outline: Outline | None
 
 
-def read_statements(text: str, header: Sequence[str], declared: Collection[str]) -> Statements:
+def read_statements(
+    text: str, header: Sequence[str], declared: Collection[str], time: str | None
+) -> Statements:
     parsed = parse_statements(text)
     defined = {left.value for left, _, _ in parsed if left.op == "name"}
     taken = {*header, *declared, *(defined if len(parsed) > 1 else ())}
@@ -34,19 +39,21 @@ def read_statements(text: str, header: Sequence[str], declared: Collection[str])
         Statement(spelt_out(left, taken), spelt_out(right, taken), line)
         for left, right, line in parsed
     ]
+    statements, outline = find_dynamics(statements, header, declared, time)
     most = max(_MOST_OPERATIONS, 2 * len(text))
     if len(statements) == 1:
         _refuse_if_vast(statements[0].right, most)
-        return Statements(statements, [])
+        return Statements(statements, [], [], None)
     _refuse_repeats(statements)
     used = {leaf for own in statements for leaf in leaves([own.right], "name", "column")}
-    found = Statements([], [])
+    found = Statements([], [], [], outline)
     for statement in _inlined(statements, most):
         left, right, line = statement
         with naming_line(line):
-            if _is_response(left, header, left in used):
+            is_equation = outline is not None and outline.has(left)
+            if is_equation or _is_response(left, header, left in used):
                 parse_expression(to_text(right))  # It must be read back from a saved model.
-                found.responses.append(statement)
+                (found.equations if is_equation else found.responses).append(statement)
             elif left.value in declared:
                 raise InputError(f"'{left.value}' is defined here, so it is no parameter.")
             elif not _uses_column(right, header, declared):
@@ -57,8 +64,10 @@ def read_statements(text: str, header: Sequence[str], declared: Collection[str])
                     f"definition. {suggestion(left.value, header, 'columns')}"
                 )
     if not found.responses:
+        nor = f", and none of the states {listed(outline.states)} is one" if outline else ""
         raise ColumnError(
-            f"No line of the model has a column on its left. The columns are: {listed(header)}."
+            f"No line of the model has a column on its left{nor}. "
+            f"The columns are: {listed(header)}."
         )
     return found
 
