@@ -13,6 +13,8 @@ from fitmill.numerics.arrays import Array
 RESPONSE = column("\0response")
 ROOT_WEIGHT = column("\0root weight")
 RESPONSE_NUMBER = column("\0response number")  # The first input, if there are several responses.
+EXPERIMENT_NUMBER = column("\0experiment number")  # Of differential equations.
+IS_READING = column("\0is a reading")  # Zero on the row that holds a derived quantity.
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,6 @@ from fitmill.formula.nodes import Node
 from fitmill.numerics.arrays import Array
 from fitmill.numerics.parts import count_parts
 
-_ROUNDING = 4 * float(np.finfo(float).eps)  # A model's value has been rounded a few times.
 _ROUNDING_GROWTH = 1e4  # Cancellation may cost two more digits, or four in a square.
 _LEAST_WEIGHT = 1e-150  # Zero would mark the row as padding.
 _SAME_RSS = 1e-7  # Descents that stop at their usual tolerance agree to about this.
@@ -96,7 +95,7 @@ class Problem:
     def rounding_length(self) -> Array:
         """The length that rounding errors alone give each member's residuals."""
         weighted = self.response if self.root_weights is None else self.response * self.root_weights
-        return np.asarray(_ROUNDING * np.sqrt(np.vecdot(weighted, weighted)))
+        return np.asarray(self.model.abilities.rounding * np.sqrt(np.vecdot(weighted, weighted)))
 
     def rounding(self, rss: Any) -> Any:
         """How far rounding errors alone may move a residual sum of squares."""

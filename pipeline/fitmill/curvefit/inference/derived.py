@@ -4,16 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fitmill.curvefit.model.formula import FormulaModel
 from fitmill.curvefit.model.protocol import Model
-from fitmill.curvefit.observations import Observations
+from fitmill.curvefit.observations import IS_READING, Observations
 from fitmill.curvefit.problem import Problem
 from fitmill.formula.algebra import derivative
-from fitmill.formula.nodes import Node, column, make
+from fitmill.formula.nodes import Node
 from fitmill.formula.program import evaluate
 from fitmill.numerics.arrays import Array
-
-_IS_READING = column("\0is a reading")
 
 
 def quantities(problem: Problem, values: Array) -> Array:
@@ -37,14 +34,8 @@ def _at(problem: Problem, node: Node, values: Array) -> Array:
     return np.broadcast_to(evaluate(node, known), len(values))
 
 
-def tether_model(problem: Problem, derived: Node) -> Model:
-    """The model, with one more row on which it gives a derived quantity."""
-    expression = make("where", _IS_READING, problem.model.structure.expression, derived)
-    return FormulaModel(expression, is_weighted=True)
-
-
 def tethered(problem: Problem, model: Model, places: Array, root_weights: Array) -> Problem:
-    """A batch in which that row, heavily weighted, holds the quantity at each of some places."""
+    """A batch in which one more row, heavily weighted, holds a quantity at each of some places."""
 
     def extended(readings: Array, last: Array) -> Array:
         return np.column_stack([np.broadcast_to(readings, (len(places), problem.rows)), last])
@@ -53,7 +44,7 @@ def tethered(problem: Problem, model: Model, places: Array, root_weights: Array)
         leaf: np.concatenate([own, own[..., -1:]], axis=-1)
         for leaf, own in problem.observations.inputs.items()
     }
-    inputs[_IS_READING] = np.append(np.ones(problem.rows), 0)
+    inputs[IS_READING] = np.append(np.ones(problem.rows), 0)
     observations = Observations(
         inputs, extended(problem.response, places), extended(np.sqrt(problem.weights), root_weights)
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fitmill.curvefit.inference.derived import quantities, tether_model, tethered
+from fitmill.curvefit.inference.derived import quantities, tethered
 from fitmill.curvefit.local.levenberg import MOVED_DAMPING, descend
 from fitmill.curvefit.local.reweighting import downhill, weighted_at
 from fitmill.curvefit.model.protocol import Model
@@ -91,7 +91,7 @@ class Refitter:
     ) -> tuple[Array, Array]:
         if derived >= 0:
             if derived not in self._tether_models:
-                self._tether_models[derived] = tether_model(problem, problem.derived[derived])
+                self._tether_models[derived] = problem.model.tethered(problem.derived[derived])
             model = self._tether_models[derived]
             problem = tethered(problem, model, holds.place, holds.root_weight)
         # What a descent leaves undone is allowed for, so it need only come near.

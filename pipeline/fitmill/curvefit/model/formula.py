@@ -9,7 +9,7 @@ import numpy as np
 from fitmill.curvefit.model.offsets import shifted
 from fitmill.curvefit.model.protocol import Abilities, Evaluable, Model
 from fitmill.curvefit.model.structure import Structure
-from fitmill.curvefit.observations import RESPONSE, ROOT_WEIGHT, Observations
+from fitmill.curvefit.observations import IS_READING, RESPONSE, ROOT_WEIGHT, Observations
 from fitmill.formula.algebra import derivative, linear_parameters, simple, substitute
 from fitmill.formula.nodes import ZERO, Node, leaves, make, number, replace
 from fitmill.formula.printer import to_text
@@ -48,6 +48,9 @@ class FormulaModel(Model):
     def holding(self, held: Mapping[int, float]) -> Model:
         values = {self.parameters[index]: number(value) for index, value in held.items()}
         return FormulaModel(replace(self._expression, values), self._is_weighted, self._sides)
+
+    def tethered(self, derived: Node) -> Model:
+        return FormulaModel(make("where", IS_READING, self._expression, derived), is_weighted=True)
 
     @cached_property
     def slopes(self) -> dict[tuple[int, int], Node]:

@@ -51,6 +51,9 @@ class FunctionModel(Model):
         free = [name for name in self._names if name not in fixed]
         return FunctionModel(partial(self._function, **fixed), self._columns, free)
 
+    def tethered(self, derived: Node) -> Model:
+        raise NotImplementedError("Only the model language can define a derived quantity.")
+
     @property
     def slopes(self) -> list[tuple[int, int]]:
         return [(index, 0) for index in range(len(self._names))]

@@ -5,6 +5,7 @@ For variable projection, a model is offset + Σ coefficient × basis term. The c
 are all that a search has to find.
 """
 
+import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -24,6 +25,8 @@ class Abilities:
     splits_rows: bool  # A row's value needs no other row, so rows may be sorted, sampled or shared.
     is_thread_safe: bool
     accuracy: float  # Of its derivatives, as a share of their size.
+    rounding: float = 4 * sys.float_info.epsilon  # Of its values, which were rounded a few times.
+    is_integrated: bool = False  # It is differential equations, which have a search of their own.
 
 
 class Evaluable(Protocol):
@@ -82,6 +85,17 @@ class Model(Protocol):
 
     def holding(self, held: Mapping[int, float]) -> "Model":
         """The model of the other parameters, with those at these positions held."""
+
+    def tethered(self, derived: Node) -> "Model":
+        """The model for one more row, where `IS_READING` is 0 and it gives a derived quantity."""
+
+    def roughened(self, values: Array, observations: Observations, length: float) -> "Model":
+        """A quicker model, whose residuals at `values` are within this length of its own."""
+        return self
+
+    def error_length(self, values: Array, observations: Observations) -> Array:
+        """How far each candidate's residuals move if they are computed more finely."""
+        return np.zeros(len(values))
 
     def why_undefined(self, observations: Observations, values: Array) -> str:
         """What to tell a user when no candidate was finite. `values` is one that failed."""

@@ -34,11 +34,12 @@ class Structure:
     basis: Sequence[Node]
     offset: Node
     nonlinear: Sequence[Node]
+    inner: Sequence[Node] = ()  # Other expressions that the model's values come from.
 
     @classmethod
-    def unknown(cls, parameters: Sequence[Node]) -> "Structure":
+    def unknown(cls, parameters: Sequence[Node], inner: Sequence[Node] = ()) -> "Structure":
         """For a model that can't be looked into: it shows no terms, angles, poles or steps."""
-        return cls(ZERO, [], ZERO, parameters)
+        return cls(ZERO, [], ZERO, parameters, inner)
 
     @cached_property
     def _nodes(self) -> list[Node]:
@@ -152,7 +153,8 @@ class Structure:
 
     @cached_property
     def has_corners(self) -> bool:
-        return any(node.op in _CORNERED and node.has_parameters for node in self._nodes)
+        nodes = [*self._nodes, *walk(*self.inner)]
+        return any(node.op in _CORNERED and node.has_parameters for node in nodes)
 
     def positions(self, root: Node) -> list[Position]:
         found = []

@@ -1,0 +1,1 @@
+"""Differential equations: compiled, integrated with their sensitivities, and searched."""
