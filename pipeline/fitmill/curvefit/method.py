@@ -31,6 +31,10 @@ class Method:
 
 
 def solve(problem: Problem, method: Method) -> Stage[Problem, Solution]:
+    if method.strategy and problem.model.abilities.is_integrated:
+        from fitmill.curvefit.ode import strategy as log_strategy
+
+        return log_strategy.begin(problem, method.strategy)
     if method.strategy:
         return strategy.begin(problem, method.strategy)
     return stages.begin(problem) if problem.noise.is_least_squares else pilots.begin(problem)

@@ -45,6 +45,10 @@ _SPECTRUM_PASSES = 20  # What a Fourier transform costs, in passes over the rows
 
 
 def begin(problem: Problem) -> Stage[Problem, Solution]:
+    if problem.model.abilities.is_integrated:
+        from fitmill.curvefit.ode import search
+
+        return search.begin(problem)
     if problem.model.is_linear and problem.rows <= _EXTENDED_ROWS:
         return SolveLinear()
     if problem.model.is_linear:

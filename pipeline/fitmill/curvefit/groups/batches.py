@@ -45,7 +45,7 @@ class Groups:
     def _end_of_batch(self, sizes: Array, first: int) -> int:
         model = self.whole.model
         needs_own_search = self.method.strategy or model.structure.steps
-        if needs_own_search or not model.abilities.is_vectorised or sizes[first] > SAMPLE_ROWS:
+        if needs_own_search or not model.abilities.has_structure or sizes[first] > SAMPLE_ROWS:
             return first + 1
         # Only least squares ignores padding: it would bias a median, for one.
         stretch = _MOST_PADDED if self.whole.noise.is_least_squares else 1

@@ -22,6 +22,10 @@ from fitmill.search.protocol import run_inline
 _INVOLVED = 1e-6  # A parameter with more than this in a null direction is confounded.
 _CONVERGED = 1e-6  # The share of the RSS that a further step may still promise.
 _MOST_DIGITS = 300  # Doubles end at 308, and slopes overflow a little sooner.
+# An integration's error may be this share of one reading's deviation, which moves no estimate by
+_HARMLESS_ERROR = 0.1
+# more than that share of its standard error. On exact data it may be this many times the rounding.
+_SIX_DIGITS = 1e3
 _CORNER_ROWS = 10  # At a corner, the rows' worth of the RSS that it may promise in vain.
 
 
@@ -66,6 +70,7 @@ class Inference(Rows):
     needle: Array
     lacks_fit: Array
     is_uneven: Array
+    is_inexact: Array  # Integrating more finely changes the fit.
     is_noisiest: Array  # It scatters far more than the other groups.
 
     @property
@@ -164,6 +169,7 @@ def infer(problem: Problem, optimum: Estimates, found: Solutions, interval: str)
         needle=has_needle(problem, values),
         lacks_fit=has_pattern,
         is_uneven=scatter.is_uneven & ~has_pattern,  # A missing term passes for scatter.
+        is_inexact=_is_inexact(working, values, optimum.rss),
         is_noisiest=np.zeros(members, bool),
     )
     inference.set_t_intervals(noise, interval)
@@ -201,6 +207,14 @@ def _has_converged(problem: Problem, optimum: Estimates, fittable: Array) -> Arr
     if problem.model.structure.has_corners:  # An optimum may sit on one, where the slope isn't 0.
         converged |= gain <= _CORNER_ROWS * optimum.rss / problem.rows
     return converged
+
+
+def _is_inexact(problem: Problem, values: Array, rss: Array) -> Array:
+    error = problem.model.error_length(values, problem.observations)
+    harmless = (
+        _HARMLESS_ERROR * np.sqrt(rss / problem.counts) + _SIX_DIGITS * problem.rounding_length
+    )
+    return np.asarray(~(error <= harmless) & np.isfinite(rss))
 
 
 def _at_bound(problem: Problem, estimates: Estimates) -> Array:

@@ -97,11 +97,22 @@ class _Profiler:
         if not problem.noise.has_likelihood:
             problem = weighted_at(problem, found.values)
             self.lowest = problem.rss(found.values)
-        self.problem = problem
         self.size = len(problem.start)
         self.errors = np.hypot.reduce(self.root, axis=2)
         self.heights = (np.ptp(found.ends, axis=2) / 2 / self.errors) ** 2  # The critical rises.
+        if problem.model.abilities.is_integrated:
+            problem = self._roughened(problem)
+        self.problem = problem
         self.refitter = Refitter(problem, self.tolerance)
+
+    def _roughened(self, problem: Problem) -> Problem:
+        """Integrate no more finely than the profile is followed."""
+        values = self.found.values
+        length = self.tolerance * np.sqrt(np.fmin.reduce(self.heights, axis=None)) / 2
+        observations = weighted_at(problem, values).observations
+        problem = replace(problem, model=problem.model.roughened(values, observations, length))
+        self.lowest = problem.noise.deviance(problem, values)
+        return problem
 
     def follow(self, indices: Array) -> Reached:
         """Profile some quantities: with `auto`, only where the model isn't nearly linear."""
