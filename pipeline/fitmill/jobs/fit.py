@@ -68,6 +68,12 @@ class FitOptions(JobOptions):
         default=None, description="A registered Python function, in place of a formula."
     )
     target: str | None = Field(default=None, description="The column that --model predicts.")
+    time: str | None = Field(
+        default=None, description="For differential equations: the time's column, if not t or time."
+    )
+    experiment: Names = Field(
+        default=[], description="Integrate each group of these columns apart, as A,B."
+    )
     param: Names = Field(default=[], description="Fit this name, even if a column has it.")
 
 

@@ -25,6 +25,8 @@ class FitKeywords(JobKeywords, total=False):
     param: str | Sequence[str]
     model: str | Callable[..., object] | None
     target: str | None
+    time: str | None
+    experiment: str | Sequence[str]
     sigma: str | float | Mapping[str, str | float] | None
     weights: str | float | Mapping[str, str | float] | None
     noise: str

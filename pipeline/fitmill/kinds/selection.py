@@ -109,6 +109,16 @@ class Selection:
         self._require_leaves(roots)
         return [np.broadcast_to(evaluate(root, known), self.table.rows) for root in roots]
 
+    def values_with_blanks(self, roots: Sequence[Node]) -> dict[Node, Array]:
+        """The leaves of some expressions, with NaN for a blank, which drops no row."""
+        branch = self.branch([])
+        for leaf in leaves(roots, "column", "match"):
+            branch.kept = self.kept.copy()
+            branch.values(leaf)
+        self.faults += branch.faults
+        self.columns = list(dict.fromkeys([*self.columns, *branch.columns]))
+        return self._look_up(list(roots))
+
     def root_weights(
         self, weights: str | None, sigma: str | None, option: str = "--weights"
     ) -> Array:

@@ -10,7 +10,10 @@ from fitmill.curvefit.model.formula import FormulaModel
 from fitmill.curvefit.model.function import FunctionModel
 from fitmill.curvefit.model.protocol import Model
 from fitmill.curvefit.observations import RESPONSE_NUMBER
-from fitmill.formula.binding import bind_columns, bind_formula
+from fitmill.curvefit.ode.experiments import Experiments
+from fitmill.errors import InputError
+from fitmill.formula.binding import bind_columns, bind_formula, find_column
+from fitmill.formula.dynamics import Dynamics
 from fitmill.formula.nodes import Node, column, leaves, make, number, parameter, replace
 from fitmill.formula.printer import to_text
 from fitmill.jobs.fit import FitJob
@@ -43,7 +46,9 @@ class BoundModel:
     derived: dict[str, Node]  # Of the free parameters.
     starts: dict[str, float]
     notices: list[Notice]
-    build: Callable[[bool], Model]  # Of the free parameters, given whether rows are weighted.
+    # Of the free parameters, given whether rows are weighted, and any equations' experiments.
+    build: Callable[[bool, Experiments | None], Model]
+    dynamics: Dynamics | None = None  # With the fixed parameters still named.
 
     @property
     def inputs(self) -> list[Node]:
@@ -53,39 +58,66 @@ class BoundModel:
 def bind_model(job: FitJob, header: Sequence[str]) -> BoundModel:
     declared = [*job.param, *job.start, *job.bounds, *job.fix, *job.shared]
     if job.model is None:
-        return _bind_formula(job, header, declared)
-    return _bind_function(job, job.function or registered(job.model), header, declared)
+        bound = _bind_formula(job, header, declared)
+    else:
+        bound = _bind_function(job, job.function or registered(job.model), header, declared)
+    if (job.time or job.experiment) and not bound.dynamics:
+        option = "--time" if job.time else "--experiment"
+        raise InputError(
+            f"{option} is for differential equations, but no line is a rate, as x' = …"
+        )
+    return bound
 
 
 def _bind_formula(job: FitJob, header: Sequence[str], declared: list[str]) -> BoundModel:
-    formula = bind_formula(str(job.formula), header, declared)
+    time = job.time and find_column(job.time, header, "in --time")
+    formula = bind_formula(str(job.formula), header, declared, time)
+    dynamics = formula.dynamics
     fixed = {parameter(name): number(value) for name, value in job.fix.items()}
     trials = None if job.trials is None else bind_columns(job.trials, header, "in --trials")
     responses = []
     curves = []
     for measured, model in formula.responses:
         is_count = trials is not None and is_expected_count(model, trials)
-        inputs = leaves([model], "column", "match")
+        inputs = dynamics.inputs_of([model]) if dynamics else leaves([model], "column", "match")
         names = [leaf.value for leaf in leaves([model], "parameter")]
         responses.append(BoundResponse(measured, to_text(model), inputs, names, is_count))
         curves.append(replace(make("/", model, trials) if trials and is_count else model, fixed))
     notices = [
-        Notice(
-            code="misspelt_column",
-            message=f"'{name}' was fitted as a parameter, but looks like the column '{resembled}'. "
-            f"Correct it, or confirm it with --param {name}.",
-        )
+        _lookalike_notice(name, resembled, name in formula.parameters)
         for name, resembled in formula.lookalikes.items()
     ]
     sides = [(to_text(measured), replace(model, fixed)) for measured, model in formula.responses]
+
+    def build(is_weighted: bool, experiments: Experiments | None) -> Model:
+        if not (dynamics and experiments):
+            return _formula_model(_stacked(curves), is_weighted, tuple(sides))
+        from fitmill.curvefit.model.ode import OdeModel
+
+        free = tuple(parameter(name) for name in formula.parameters if name not in job.fix)
+        system = dynamics.map(lambda root: replace(root, fixed))
+        return OdeModel(system, tuple(curves), free, experiments)
+
     return BoundModel(
         responses=responses,
         parameters=formula.parameters,
         derived={name: replace(node, fixed) for name, node in formula.derived.items()},
         starts=job.start,
         notices=notices,
-        build=partial(_formula_model, _stacked(curves), sides=tuple(sides)),
+        build=build,
+        dynamics=dynamics,
     )
+
+
+def _lookalike_notice(name: str, resembled: str, is_parameter: bool) -> Notice:
+    message = (
+        f"'{name}' was fitted as a parameter, but looks like the column '{resembled}'. "
+        f"Correct it, or confirm it with --param {name}."
+        if is_parameter
+        else f"The state '{name}' was taken as hidden, but looks like the column '{resembled}'. "
+        "If that holds its readings, spell them alike."
+    )
+    return Notice(code="misspelt_column", message=message)
 
 
 def _stacked(curves: list[Node]) -> Node:
@@ -115,5 +147,5 @@ def _bind_function(
         derived={},
         starts=defaults | job.start,
         notices=[],
-        build=lambda is_weighted: model,
+        build=lambda *_: model,
     )

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from fitmill.errors import InputError, listed
-from fitmill.formula.binding import column_names
 from fitmill.kinds.fitting.predict import Curves
 from fitmill.kinds.fitting.records import Band
 from fitmill.numerics.arrays import Array
@@ -49,7 +48,7 @@ def solve(every: Sequence[Curves], name: str, span: tuple[float, float]) -> Solv
 
 
 def _readings(every: Sequence[Curves], name: str) -> tuple[Curves, Array]:
-    users = [own for own in every if len(every) == 1 or name in column_names(own.formula)]
+    users = [own for own in every if len(every) == 1 or name in own.inputs]
     found = [(own, readings) for own in users if (readings := own.observed) is not None]
     if not found:
         responses = listed(own.model.response for own in users)

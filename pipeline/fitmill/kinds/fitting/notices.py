@@ -63,7 +63,11 @@ _UNEVEN = (
     "The scatter is not the same along the curve. The standard errors and bands ignore that{}. "
     "Try --noise poisson or proportional, or give each row's deviation with --sigma or --weights."
 )
-_PASSED_OVER = " It was passed over for a pole, a needle or a higher frequency."
+_INEXACT = (
+    "Integrating more finely changes the fitted curve, so the estimates may be wrong. The solution "
+    "is very sensitive, as a chaotic one is, or a rate is rough. Fit a shorter span of time."
+)
+_PASSED_OVER = " It was passed over for a pole, a needle, a higher frequency or a negative rate."
 _OVERDISPERSED = (
     "The variance is {ratio:.3g} times that of --noise {noise}. Errors, intervals and bands have "
     "been widened to suit, but AIC has not. Look for a missing term, or a cause of the scatter."
@@ -102,6 +106,7 @@ def fit_notices(
         ("narrow_peak", _NEEDLE, found.needle),
         ("lack_of_fit", _LACK_OF_FIT, found.lacks_fit),
         ("lack_of_fit", _NOISIEST, found.is_noisiest & ~found.lacks_fit),
+        ("integration_error", _INEXACT, found.is_inexact),
         ("uneven_scatter", uneven, found.is_uneven),
         ("no_spare_rows", _NO_SPARE_ROWS, found.dof <= 0),
     ):

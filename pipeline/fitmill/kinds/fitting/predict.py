@@ -12,7 +12,7 @@ from fitmill.curvefit.noise.protocol import Noise, Prospect
 from fitmill.curvefit.observations import Observations
 from fitmill.errors import InputError
 from fitmill.formula.algebra import derivative
-from fitmill.formula.binding import bind_columns, bind_names
+from fitmill.formula.binding import bind_columns, bind_names, column_names
 from fitmill.formula.nodes import Node, number, parameter
 from fitmill.formula.parser import parse_expression
 from fitmill.formula.printer import to_text
@@ -63,6 +63,11 @@ class Curves:
         """On some of the rows, with one input set to each of `places`."""
         table = self.table.subset(rows).with_column(name, as_column(places, self.origins.get(name)))
         return replace(self, table=table, members=self.members[rows])
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that a formula uses."""
+        return column_names(self.formula)
 
     @property
     def observed(self) -> Array | None:

@@ -12,14 +12,16 @@ from fitmill.curvefit.es.strategy import Strategy
 from fitmill.curvefit.method import Method
 from fitmill.curvefit.noise.by_response import ByResponse
 from fitmill.curvefit.observations import Observations
+from fitmill.curvefit.ode.experiments import Experiments
 from fitmill.curvefit.problem import Problem
 from fitmill.errors import InputError
-from fitmill.formula.binding import column_names
+from fitmill.formula.binding import column_names, find_column
 from fitmill.formula.nodes import leaves
 from fitmill.formula.printer import to_text
 from fitmill.jobs.fit import FitJob
 from fitmill.kinds.columns import date_origins, time_units
 from fitmill.kinds.fitting.binding import bind_model
+from fitmill.kinds.fitting.experiments import Course, equations_of, read_course, refuse_unreachable
 from fitmill.kinds.fitting.notices import biased_weights_notice
 from fitmill.kinds.fitting.readings import Readings, read_responses
 from fitmill.kinds.fitting.records import ModelFields, ResponseModel
@@ -45,14 +47,34 @@ class Setup:
         self.weightings = weightings(job, self.responses, table.header)
         self.noise = noise_of(job, self.weightings)
         self.selection = Selection(table, job.where, tolerant=bool(job.by))
+        self.experiment = [
+            find_column(own, table.header, "in --experiment") for own in job.experiment
+        ]
+
+    @cached_property
+    def course(self) -> Course | None:
+        if not self.bound.dynamics:
+            return None
+        by = [find_column(name, self.table.header, "in --by") for name in self.job.by]
+        return read_course(self.selection, self.bound.dynamics, [*by, *self.experiment])
+
+    @cached_property
+    def experiments(self) -> Experiments | None:
+        return self.course and self.course.experiments()
 
     @cached_property
     def readings(self) -> Readings:
         """Rows that can't be used leave the selection."""
+        selection = self.selection
         responses = self.bound.responses
-        return read_responses(
-            self.selection, responses, self.weightings, self.noise, self.job.trials
-        )
+        if self.course and self.experiments:
+            branches = [selection.branch(column_names(own.measured)) for own in responses]
+            is_reading = np.any([branch.kept for branch in branches], axis=0)
+            refuse_unreachable(selection, self.course, self.experiments, is_reading)
+            if self.course.dynamics.drivers:  # A row may be there for them alone.
+                selection.kept &= is_reading
+        found = read_responses(selection, responses, self.weightings, self.noise, self.job.trials)
+        return found.of_experiments(self.course.numbers) if self.course else found
 
     @property
     def notices(self) -> list[Notice]:
@@ -92,9 +114,10 @@ class Setup:
         needs_padding = np.ptp(counts[counts > 0]) > 0
         if observations.root_weights is None and (needs_padding or not self.noise.is_least_squares):
             observations = replace(observations, root_weights=np.ones(observations.rows))
-        model = self.bound.build(observations.root_weights is not None)
+        model = self.bound.build(observations.root_weights is not None, self.experiments)
         keys = [] if groups is None else [groups]
-        if model.abilities.splits_rows:  # Then their order in the file changes no bit.
+        # Then their order in the file changes no bit.
+        if model.abilities.splits_rows or model.abilities.is_integrated:
             keys += observations.by_leaf.values()
         box = Box(*np.array([self.job.limits(name) for name in self.free]).T)
         start = np.array([self.bound.starts.get(name, np.nan) for name in self.free])
@@ -132,18 +155,24 @@ class Setup:
         ]
         is_single = len(parts) == 1
         measured = [own.measured for own in self.bound.responses]
-        inputs = self.readings.observations.inputs
+        values = self.readings.observations.inputs
+        inputs = {leaf: values[leaf] for leaf in self.bound.inputs}
+        equations = None
+        if self.course and self.experiments:
+            inputs |= {leaf: self.course.known(leaf) for leaf in self.course.dynamics.drivers}
+            equations = equations_of(self.course.dynamics, self.experiment, self.experiments)
         return {
             "formula": job.formula or f"{to_text(measured[0])} = {parts[0].expression}",
             "response": "; ".join(part.response for part in parts),
             "expression": "; ".join(part.expression for part in parts),
             "response_models": [] if is_single else parts,
+            "equations": equations,
             "model": job.model,
             "function": job.function,
-            "columns": column_names(*measured, *self.bound.inputs),
+            "columns": [*column_names(*measured, *inputs), *self.experiment],
             "ranges": {
                 leaf.value: (float(inputs[leaf].min()), float(inputs[leaf].max()))
-                for leaf in leaves(self.bound.inputs, "column")
+                for leaf in leaves(inputs, "column")
             },
             "date_origins": date_origins(self.table, self.selection.columns),
             "time_units": time_units(self.table, self.selection.columns),

@@ -1,11 +1,12 @@
 """A table's rows as the readings that a model is fitted to: one for each row and response."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fitmill.curvefit.noise.protocol import Noise
-from fitmill.curvefit.observations import RESPONSE_NUMBER, Observations
+from fitmill.curvefit.observations import EXPERIMENT_NUMBER, RESPONSE_NUMBER, Observations
 from fitmill.errors import InputError
 from fitmill.formula.binding import column_names
 from fitmill.formula.nodes import Node, make
@@ -23,6 +24,13 @@ class Readings(NamedTuple):
     observations: Observations
     rows: Array  # The table's row of each.
     predicted: list[Node]  # What each right side stands for: its left side, or that over trials.
+
+    def of_experiments(self, numbers: Array) -> "Readings":
+        """With each reading's experiment as an input, given those of the table's rows."""
+        inputs = self.observations.inputs
+        leading = {leaf: inputs[leaf] for leaf in inputs if leaf is RESPONSE_NUMBER}
+        leading[EXPERIMENT_NUMBER] = numbers[self.rows].astype(float)
+        return self._replace(observations=replace(self.observations, inputs={**leading, **inputs}))
 
 
 def read_responses(

@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypedDict
 
+from fitmill.formula.parser import PRIME
+from fitmill.formula.printer import quoted
 from fitmill.kinds.result import Record
 from fitmill.numerics.arrays import Array
+from fitmill.numerics.spelling import number_text
 
 
 class Band(NamedTuple):
@@ -41,6 +44,23 @@ class ResponseModel(Record):
     weights: str | None
 
 
+class Equations(Record):
+    """Differential equations of the first order, by their states."""
+
+    time: str
+    start: float
+    rates: dict[str, str]
+    initials: dict[str, str]
+    experiment: list[str]
+    varying: list[str]  # The columns that changed within some experiment.
+
+    def sides(self) -> list[tuple[str, str]]:
+        """The left and the right of each rate, and then of each initial value."""
+        start = number_text(self.start)
+        rates = [(quoted(name + PRIME), right) for name, right in self.rates.items()]
+        return rates + [(f"{quoted(name)}({start})", own) for name, own in self.initials.items()]
+
+
 class Rival(Record):
     rss: float
     parameters: dict[str, float]
@@ -60,6 +80,7 @@ class ModelFields(TypedDict):
     response: str
     expression: str
     response_models: list[ResponseModel]
+    equations: Equations | None
     model: str | None
     function: Callable[..., object] | None
     columns: list[str]

@@ -19,6 +19,7 @@ from fitmill.kinds.fitting.predict import BandKind, Curves, equation_text
 from fitmill.kinds.fitting.records import (
     Derived,
     Digests,
+    Equations,
     ModelFields,
     Parameter,
     ResponseFit,
@@ -40,6 +41,7 @@ class Fitted(Result):
     expression: str  # The right side, with each column spelt as the table spells it.
     # With several responses, each one's part of the two above and of the weights.
     response_models: list[ResponseModel] = Field(default=[])
+    equations: Equations | None = None  # If the responses are of differential equations' states.
     model: str | None  # The name of a Python function, if that is what was fitted.
     columns: list[str]
     ranges: dict[str, tuple[float, float]] = Field(default={})  # Of each input, as it was fitted.
@@ -92,19 +94,13 @@ class Fitted(Result):
         """Each response's, on the rows of a table."""
         fits, members = self._fits_for(table)
         function = self.function or self.model
-        return {
-            own.name: Curves(
-                own,
-                function,
-                self.noise_model,
-                self.trials,
-                self.date_origins,
-                fits,
-                table,
-                members,
-            )
-            for own in self.each_response
-        }
+        common = function, self.noise_model, self.trials, self.date_origins, fits, table, members
+        every = {own.name: Curves(own, *common) for own in self.each_response}
+        if self.equations:
+            from fitmill.kinds.fitting.trajectories import trajectories
+
+            return dict(trajectories(every, self.equations))
+        return every
 
     def predict(self, data: Any, band: BandKind | None = None) -> Any:
         """The right side for each row of `data`, or NaN where it lacks an input or a fitted group.
@@ -147,6 +143,9 @@ class Fitted(Result):
         if not self.ranges:
             raise InputError("This fit doesn't record the range of its inputs. Rerun it.")
         name = find_column(column, list(self.ranges), "among the model's inputs")
+        # Its own values are of no use, and may be absent.
+        places = np.full(table.rows, self.ranges[name][1])
+        table = table.with_column(name, as_column(places, self.date_origins.get(name)))
         return solve(list(self.curves(table).values()), name, self.ranges[name])
 
     def solutions(self, table: Table, column: str) -> dict[str, Column]:
@@ -178,9 +177,11 @@ class Fit(Fitted):
         """Complete a fit's figures with what follows from them."""
         values = {name: own["value"] for name, own in figures["parameters"].items()}
         sides = [(own.response, own.expression) for own in model["response_models"]]
+        sides = sides or [(model["response"], model["expression"])]
+        if equations := model["equations"]:  # A state that is a column needs no line as a response.
+            sides = [(left, right) for left, right in [*equations.sides(), *sides] if left != right]
         lines = (
-            f"{left} = {equation_text(right, model['model'], values)}"
-            for left, right in sides or [(model["response"], model["expression"])]
+            f"{left} = {equation_text(right, model['model'], values)}" for left, right in sides
         )
         added = {"equation": "\n".join(lines), "correlations": _correlations(figures)}
         return cls.model_validate({**model, **figures, **added})
