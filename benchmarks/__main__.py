@@ -11,6 +11,7 @@ SUITES = (
     "hard",
     "fit_speed",
     "coverage",
+    "odes",
     "gmdh_speed",
     "gmdh_accuracy",
     "gmdh_scale",
