@@ -22,6 +22,7 @@ _NARROWEST = 1e-7  # A bracket this narrow holds a jump in the profile, or the m
 _NEAR_RISE = 1.5  # A higher probe is no guide, and may only have had a poor start.
 _TANGENT = 1e-3  # Of the first guess, or of the estimate if that is less.
 _STEEPEST_POWER = 10  # Of one parameter in another, along a valley.
+_APPROACHES = 3  # Probes that near a crossing in vain, before the one beyond it is tried again.
 _MOST_CORRECTION = 0.1  # Of the distance, by the last step, which is not checked.
 
 
@@ -46,6 +47,7 @@ class _Walks(Rows):
     centre: Array
     furthest: Array
     outside: Array  # The nearest place known to be beyond the crossing, or NaN.
+    approaches: Array  # The probes in a row that have come nearer to it, and were still inside.
     inside: Probes  # The furthest probe short of it.
     guide: Probes  # Another near one, with which that predicts the next refit.
     latest: Probes
@@ -60,6 +62,8 @@ class _Walks(Rows):
         self.guide[is_inside] = self.inside[is_inside]
         self.inside[is_inside] = tried[is_inside]
         self.outside = np.where(is_inside, self.outside, tried.place)
+        self.outside[self.outside == self.inside.place] = np.nan
+        self.approaches = np.where(is_inside & ~np.isnan(self.outside), self.approaches + 1, 0)
 
     def secant(self) -> Array:
         share = (1 - self.latest.rise) / (self.previous.rise - self.latest.rise)
@@ -120,7 +124,8 @@ def _begun(centre: Probes, guess: Probes, bounds: Array) -> _Walks:
     tangent = Probes(centre.place + share * reach, share, along)
     outside = np.full(len(bounds), np.nan)
     inside = centre[positions]  # A copy.
-    return _Walks(positions, centre.place, furthest, outside, inside, tangent, centre, centre)
+    none = np.zeros(len(bounds), int)
+    return _Walks(positions, centre.place, furthest, outside, none, inside, tangent, centre, centre)
 
 
 def _probed(refit: Refit, walks: _Walks, place: Array) -> Probes:
@@ -157,6 +162,8 @@ def _next_place(walks: _Walks, most_growth: float) -> Array:
     is_near = np.maximum(walks.latest.rise, walks.previous.rise) < 2 * _NEAR_RISE
     is_trusted = is_between & is_near & (is_closing | (distance == 0))
     nearer = np.where(is_trusted, secant, _middle(walks))
+    # A refit that started far away may have failed to find the valley.
+    nearer = np.where(~is_between & (walks.approaches >= _APPROACHES), walks.outside, nearer)
     return np.where(np.isnan(walks.outside), further, nearer)
 
 
