@@ -202,4 +202,84 @@ TUNED_ON = {
     ),
 }
 
-HELD_BACK = {}
+# Written after the search was tuned. Don't tune on these.
+HELD_BACK = {
+    "glucose": System(
+        "insulin = 90*exp(-t/18); G' = -(p1 + X)*G + p1*basal; X' = -p2*X + p3*insulin;"
+        "G(0) = G0; X(0) = 0",
+        {"p1": 0.026, "basal": 92, "p2": 0.025, "p3": 1.3e-5, "G0": 280},
+        "G",
+        np.geomspace(2, 180, 24),
+        noise=0.01,
+    ),
+    "toggle switch": System(
+        "u' = a1/(1 + v^n) - d*u; v' = a2/(1 + u^m) - d*v; u(0) = u0; v(0) = v0",
+        {"a1": 1.6, "n": 2.5, "d": 0.3, "a2": 1.1, "m": 2},
+        "u v",
+        span(30, 16),
+        {"u0": [0.1, 3, 1], "v0": [2, 0.2, 1.2]},
+    ),
+    "pendulum": System(
+        "x'' = -drag*x' - g*sin(x); x(0) = x0; x'(0) = 0",
+        {"drag": 0.15, "g": 24, "x0": 2.4},
+        "x",
+        span(15, 220),
+    ),
+    "glycolysis": System(
+        "x' = -x + a*y + k*x^2*y; y' = b - a*y - k*x^2*y; x(0) = 1; y(0) = y0",
+        {"a": 0.08, "k": 1, "b": 0.6, "y0": 1.2},
+        "x",
+        span(70, 100),
+    ),
+    "receptor": System(
+        "L' = -ke*L - on*L*R + off*C; R' = deg*(R0 - R) - on*L*R + off*C;"
+        "C' = on*L*R - (off + inward)*C; L(0) = dose; R(0) = R0; C(0) = 0; total = R + C;"
+        "free = log(L)",
+        {"ke": 0.02, "on": 0.09, "off": 0.01, "deg": 0.1, "R0": 12, "inward": 0.03},
+        "total free",
+        np.geomspace(0.1, 400, 18),
+        {"dose": [10, 60, 400]},
+    ),
+    "waning immunity": System(
+        "S' = -beta*S*I + waning*(1 - S - I); I' = beta*S*I - recovery*I; S(0) = 1; I(0) = I0;"
+        "reported = share*I",
+        {"beta": 0.5, "waning": 0.006, "recovery": 0.17, "I0": 2e-5, "share": 8e4},
+        "reported",
+        span(700, 100),
+    ),
+    "heated house": System(
+        "air' = a*(wall - air) + gain*power; wall' = b*(air - wall) + c*(outside - wall);"
+        "air(0) = 15; wall(0) = wall0",
+        {"a": 0.8, "gain": 1.1e-3, "b": 0.09, "c": 0.05, "wall0": 11},
+        "air",
+        span(96, 193),
+        inputs={
+            "power": lambda t: 3000.0 * (t % 24 < 9),
+            "outside": lambda t: 2 + 6 * np.sin(t * np.pi / 12),
+        },
+    ),
+    "tumour": System(
+        "c = dose*exp(-0.5*(t - 8))*(t > 8); live' = grow*live*log(limit/(live + dying)) - "
+        "kill*c*live; dying' = kill*c*live - clear*dying; live(0) = size0; dying(0) = 0;"
+        "size = live + dying",
+        {"grow": 0.07, "limit": 2500, "kill": 0.011, "clear": 0.25, "size0": 40},
+        "size",
+        span(40, 15),
+        {"dose": [0, 30, 90]},
+        noise=0.01,
+    ),
+    "Rössler": System(
+        "x' = -y - z; y' = x + a*y; z' = b + z*(x - c); x(0) = 1; y(0) = -5; z(0) = 0.1",
+        {"a": 0.2, "b": 0.2, "c": 5.7},
+        "x y z",
+        span(50, 250),
+    ),
+    "two reactions, three temperatures": System(
+        "k1 = A1*exp(-E1/(8.314*T)); k2 = A2*exp(-E2/(8.314*T)); a' = -k1*a; b' = k1*a - k2*b;"
+        "a(0) = 1; b(0) = 0",
+        {"A1": 4e7, "E1": 6.2e4, "A2": 2e10, "E2": 8.3e4},
+        "a b",
+        span(200, 12),
+        {"T": [330, 350, 370]},
+    ),
+}

@@ -25,9 +25,15 @@ class Method:
     interval: str = "t"
     resamples: int = 0
 
-    def stopped_short(self, found: Inference) -> bool:
-        """Whether `es` ended off the optimum. A profile would then find little but a better fit."""
-        return bool(self.strategy and self.interval == "auto" and not found.converged.all())
+    def stopped_short(self, problem: Problem, found: Inference) -> bool:
+        """Whether the search ended off the optimum, where a profile would go wrong.
+
+        After `es` it would find little but a better fit. A valley of differential equations that
+        no two descents could follow would stop its refits too, and make the intervals too narrow.
+        """
+        is_lost = problem.model.abilities.is_integrated and not found.confirmed.all()
+        may_stop_short = self.strategy or is_lost
+        return bool(may_stop_short and self.interval == "auto" and not found.converged.all())
 
 
 def solve(problem: Problem, method: Method) -> Stage[Problem, Solution]:
@@ -68,7 +74,7 @@ class AfterAssess(Sequel[Problem, Estimates, Inference]):
         found = infer(problem, result, solutions, interval)
         if interval == "bootstrap":
             return Step(AfterIntervals(Bootstrap(found, self.method.resamples), found))
-        if needs_profile(problem, interval) and not self.method.stopped_short(found):
+        if needs_profile(problem, interval) and not self.method.stopped_short(problem, found):
             return Step(AfterIntervals(Profile(found, interval), found))
         return Step(found)
 

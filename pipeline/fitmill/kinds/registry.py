@@ -1,5 +1,6 @@
 """The kinds of job. Each needs only its line here: no task, table, driver or command code."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fitmill.errors import ColumnError, FitmillError
@@ -41,3 +42,6 @@ def load_all() -> None:
     """Import every kind's stages now, as a worker does before it forks."""
     for kind in KINDS.values():
         _ = kind.prepare
+    # A fit imports these only for differential equations. Numba still waits until they are run.
+    import_module("fitmill.curvefit.ode.search")
+    import_module("fitmill.curvefit.ode.strategy")

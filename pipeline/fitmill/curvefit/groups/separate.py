@@ -46,7 +46,7 @@ class FitEach(UnitStage[Groups, Inference]):
         estimates = run_inline(Assess(solutions.values), weighted_at(batch, solutions.values))
         solutions = with_exchanges(batch, solutions)
         found = infer(batch, estimates, solutions, self.interval)
-        if needs_profile(batch, self.interval) and not problem.method.stopped_short(found):
+        if needs_profile(batch, self.interval) and not problem.method.stopped_short(batch, found):
             found.ends = profiled_ends(batch, found, self.interval, found.every_quantity)
         return found
 

@@ -20,7 +20,8 @@ from fitmill.search.protocol import generator
 _SURVEYS = 4  # Each has exponents of its own.
 _SURVEY_DRAWS = 32
 _UNIT = 1e-3  # Of a parameter's small draws.
-_FURTHEST = 1e6  # Times its large ones.
+_FURTHEST = 1e20  # Times its large ones. An Arrhenius factor goes far beyond them.
+_LIKELY = 1e2  # Likewise.
 
 
 @portable
@@ -61,6 +62,9 @@ class Coordinates:
         upper = np.minimum(problem.box.upper, reach * self.large)
         return Box(self.of_values(lower), self.of_values(upper))
 
+    def likely_box(self, problem: Problem) -> Box:
+        return self.box(problem, is_signed=False, reach=_LIKELY)
+
     def view(self, problem: Problem, precision: Precision, box: Box) -> Problem:
         assert isinstance(problem.model, OdeModel)
         model = replace(problem.model, units=self.units, precision=precision)
@@ -70,4 +74,6 @@ class Coordinates:
         """A draw outside the box changes its sign if that will do, and else may be anywhere."""
         places = self.of_values(draw(problem, rng, count))
         places = np.where(box.holds(places), places, -places)
-        return np.where(box.holds(places), places, rng.uniform(box.lower, box.upper, places.shape))
+        likely = self.likely_box(problem)
+        anywhere = box.clip(rng.uniform(likely.lower, likely.upper, places.shape))
+        return np.where(box.holds(places), places, anywhere)

@@ -22,7 +22,7 @@ _STARTED_EVERY = 4  # One tournament in this many has the user's start.
 _NEGATIVE = 0.25  # The chance of a negative draw, once signs are free.
 _MOST_DOUBLINGS = 4  # Of the integrator's patience.
 # Optima are one if their RSS differ by under this share, and their places by under this log.
-_SAME_RSS = 1e-3
+SAME_RSS = 1e-3
 _SAME_PLACE = 0.05
 _MOST_OPTIMA = 12
 _MOST_TIED = 3
@@ -42,7 +42,7 @@ class Pool(Rows):
         return float(self.rss.min(initial=np.inf))
 
     def is_tied(self, problem: Problem, rss: float) -> Array:
-        return np.asarray(np.abs(self.rss - rss) <= _SAME_RSS * rss + 16 * problem.rounding(rss))
+        return np.asarray(np.abs(self.rss - rss) <= SAME_RSS * rss + 16 * problem.rounding(rss))
 
     def best_finds(self, problem: Problem) -> int:
         return int(self.finds[self.is_tied(problem, self.lowest)].sum())

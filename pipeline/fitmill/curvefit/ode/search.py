@@ -21,7 +21,7 @@ from fitmill.curvefit.local.levenberg import Point
 from fitmill.curvefit.local.polish import Polish
 from fitmill.curvefit.model.ode import Precision
 from fitmill.curvefit.ode.descent import FAR_DAMPING, NEAR_DAMPING, Descender, Resolve
-from fitmill.curvefit.ode.lineage import TOURNAMENTS, Lineage, Pool
+from fitmill.curvefit.ode.lineage import SAME_RSS, TOURNAMENTS, Lineage, Pool
 from fitmill.curvefit.problem import Problem
 from fitmill.curvefit.solution import MOST_RIVALS, Optimum, Solution
 from fitmill.numerics.arrays import Array
@@ -213,4 +213,6 @@ class AfterOdePolish(Sequel[Problem, Point, Solution]):
     def after(self, problem: Problem, result: Point) -> Step[Solution]:
         if np.isinf(result.rss[0]):
             raise problem.undefined()
-        return Step(Solution(result.values[0], self.confirmed, self.rivals))
+        ceiling = noise_ceiling(problem, result.rss[0], problem.rows) * (1 + SAME_RSS)
+        rivals = [own for own in self.rivals if own.rss <= ceiling + problem.negligible(0)]
+        return Step(Solution(result.values[0], self.confirmed, rivals))

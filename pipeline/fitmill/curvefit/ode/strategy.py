@@ -11,7 +11,6 @@ from fitmill.search.codec import portable
 from fitmill.search.protocol import Sequel, Stage, Step
 
 _PRECISION = Precision(1e-6, landings=64, patience=2)
-_REACH = 1e2  # Where the user gave no bound, the box ends at this many times the large draws.
 
 
 def begin(problem: Problem, settings: strategy.Strategy) -> Stage[Problem, Solution]:
@@ -20,8 +19,7 @@ def begin(problem: Problem, settings: strategy.Strategy) -> Stage[Problem, Solut
 
 
 def _view(problem: Problem, coordinates: Coordinates) -> Problem:
-    box = coordinates.box(problem, is_signed=False, reach=_REACH)
-    return coordinates.view(problem, _PRECISION, box)
+    return coordinates.view(problem, _PRECISION, coordinates.likely_box(problem))
 
 
 @portable
