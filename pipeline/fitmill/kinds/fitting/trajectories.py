@@ -108,11 +108,23 @@ def trajectories(
     """Join each response's curves to the equations, and to the experiments of their table."""
     first = next(iter(every.values()))
     course = _course(first, equations)
+    _refuse_early_times(list(every.values()), course, equations)
     experiments = course.experiments()
     for name, own in every.items():
         given: dict[str, Any] = {field.name: getattr(own, field.name) for field in fields(own)}
         given |= {"dynamics": course.dynamics, "numbers": course.numbers}
         yield name, Trajectories(**given, equations=equations, experiments=experiments)
+
+
+def _refuse_early_times(every: list[Curves], course: Course, equations: Equations) -> None:
+    """A row before the start may give an input, or be blank, but can't be predicted."""
+    is_early = course.times < equations.start
+    if not is_early.any() or equations.varying:
+        return
+    readings = [observed for own in every if (observed := own.observed) is not None]
+    is_asked = np.isfinite(readings).any(axis=0) if readings else True
+    for row in np.flatnonzero(is_early & is_asked)[:1].tolist():
+        raise InputError(f"{before_start(course.dynamics)} on {every[0].table.place(row)}.")
 
 
 def _course(curves: Curves, equations: Equations) -> Course:
@@ -127,8 +139,6 @@ def _course(curves: Curves, equations: Equations) -> Course:
     )
     leaves = [dynamics.time, *dynamics.drivers]
     values = leaf_values(matched_by_name(table, column_names(*leaves)), leaves, curves.origins)
-    for row in np.flatnonzero(values[dynamics.time] < dynamics.start)[:1].tolist():
-        raise InputError(f"{before_start(dynamics)} on {table.place(row)}.")
     folded = [name.casefold() for name in table.header]
     keys = [name for name in equations.experiment if name.casefold() in folded]
     labels = [curves.members]
