@@ -14,13 +14,16 @@ from fitmill.jobs.fit import FitJob
 from fitmill.kinds.columns import as_column
 from fitmill.kinds.fitting.group_result import GroupFits
 from fitmill.kinds.fitting.prepare import Setup
+from fitmill.kinds.fitting.records import Equations
 from fitmill.kinds.fitting.result import Fit, Fitted
 from fitmill.kinds.fitting.task import FitTask
 from fitmill.search.protocol import generator, run_inline
 from fitmill.tables.table import Column, Table
 
 _ROWS = 200
+_EXPERIMENTS = 5
 _EXACT = 1e-14  # Of the curve's squares.
+_EXACT_IF_INTEGRATED = 1e-11
 
 
 def is_nested(simpler: Fitted, fuller: Fitted) -> bool:
@@ -28,7 +31,7 @@ def is_nested(simpler: Fitted, fuller: Fitted) -> bool:
         return False
     simpler = _any_one(simpler)
     fuller = _any_one(fuller)
-    if simpler.expression == fuller.expression:
+    if (simpler.expression, simpler.equations) == (fuller.expression, fuller.equations):
         return _fixed(fuller).items() <= _fixed(simpler).items()
     if simpler.model or fuller.model or not (simpler.ranges or fuller.ranges):
         return False
@@ -69,8 +72,11 @@ def _fixed(fit: Fit) -> dict[str, float]:
 
 def _can_match(simpler: Fit, fuller: Fit) -> bool:
     table = _made_up_inputs(simpler, fuller)
+    for system in filter(None, (simpler.equations, fuller.equations)):
+        table = _in_experiments(table, system)
     curves = simpler.curves(table)
-    lines = []
+    equations = fuller.equations
+    lines = [f"{left} = {right}" for left, right in equations.sides()] if equations else []
     for number, own in enumerate(fuller.each_response):
         [curve] = (
             each.values
@@ -83,6 +89,8 @@ def _can_match(simpler: Fit, fuller: Fit) -> bool:
     job = FitJob(
         formula="\n".join(lines),
         param=list(fuller.parameters),
+        time=equations.time if equations else None,
+        experiment=equations.experiment if equations else [],
         fix=_fixed(fuller),
         start={name: own.value for name, own in fuller.parameters.items() if not own.fixed},
         weights="1",
@@ -91,14 +99,17 @@ def _can_match(simpler: Fit, fuller: Fit) -> bool:
     with np.errstate(all="ignore"):
         task = FitTask(Setup(job, table))
         found = run_inline(task.begin(), task.problem)
-    return bool(found.rss[0] <= _EXACT * found.total_squares[0] + task.problem.negligible(0))
+    exact = _EXACT_IF_INTEGRATED if equations or simpler.equations else _EXACT
+    return bool(found.rss[0] <= exact * found.total_squares[0] + task.problem.negligible(0))
 
 
 def _made_up_inputs(simpler: Fit, fuller: Fit) -> Table:
     """Rows from all over the fitted ranges, with every value that a formula singles out."""
     rng = generator(0)
-    every = (*simpler.each_response, *fuller.each_response)
-    roots = [bind_names(parse_expression(own.expression), {}) for own in every]
+    texts = [own.expression for own in (*simpler.each_response, *fuller.each_response)]
+    for equations in filter(None, (simpler.equations, fuller.equations)):
+        texts += [right for _, right in equations.sides()]
+    roots = [bind_names(parse_expression(text), {}) for text in texts]
     origins = simpler.date_origins | fuller.date_origins
     columns = {}
     for name, (low, high) in (simpler.ranges | fuller.ranges).items():
@@ -118,3 +129,14 @@ def _made_up_inputs(simpler: Fit, fuller: Fit) -> Table:
             [*labels, "other"], rng.integers(len(labels) + 1, size=_ROWS)
         )
     return Table(list(columns), _ROWS, lambda position: list(columns.values())[position])
+
+
+def _in_experiments(table: Table, equations: Equations) -> Table:
+    """Hold each column that doesn't vary in time at one value in each of a few experiments."""
+    numbers = np.arange(table.rows) % (_EXPERIMENTS if equations.experiment else 1)
+    held = table.subset(numbers)
+    for name in sorted(set(table.header) - {equations.time, *equations.varying}):
+        table = table.with_column(name, held[name])
+    for name in sorted(set(equations.experiment) - set(table.header)):
+        table = table.with_column(name, Column("number", numbers.astype(float)))
+    return table
