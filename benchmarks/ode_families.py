@@ -34,15 +34,18 @@ class System:
         return data, {"experiment": "run", "sigma": sigma}, float(np.sum(errors**2))
 
 
+def model_of(formula, truth, data, **options):
+    """The model, its rows, and the true parameters in its order."""
+    setup = Setup(FitJob(formula=formula, **options), as_table(data))
+    values = np.array([truth[name] for name in setup.free], float)
+    return setup.bound.build(True, setup.experiments), setup.readings.observations, values
+
+
 def simulated(formula, truth, data, names, **options):
-    """Each response's exact values: (responses, rows)."""
+    """Each response's exact values: (responses, rows). `names` are in the formula's order."""
     blank = data | dict.fromkeys(names, np.zeros(len(data["t"])))
-    setup = Setup(FitJob(formula=formula, weights="1", **options), as_table(blank))
-    observations = setup.readings.observations
-    model = setup.bound.build(True, setup.experiments)
-    values = np.array([[truth[name] for name in setup.free]], float)
-    curves = -model.residual(values, observations)[0].reshape(len(names), -1)
-    return curves[[setup.responses.index(name) for name in names]]
+    model, observations, values = model_of(formula, truth, blank, weights="1", **options)
+    return -model.residual(values[None], observations)[0].reshape(len(names), -1)
 
 
 def span(end, count, start=0):

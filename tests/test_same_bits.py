@@ -13,6 +13,7 @@ from fitmill.search.protocol import Stage
 from fitmill.tables.sources import as_table
 from tests.data import DECAY, decay, friedman, seasonal, wells
 from tests.models import falling
+from tests.odes import ORAL, doses
 
 CASES = {
     "auto": (FitJob(formula=DECAY), decay()),
@@ -34,6 +35,11 @@ CASES = {
     "robust bootstrap": (FitJob(formula=DECAY, loss="cauchy", interval="bootstrap"), decay()),
     "groups": (FitJob(formula=DECAY, by="well"), wells([100] * 500 + [700])),
     "shared": (FitJob(formula=DECAY, by="well", shared="k"), wells([10, 11, 40, 41, 700])),
+    "equations": (FitJob(formula=ORAL, experiment="dose", interval="profile"), doses()),
+    "equations by es": (
+        FitJob(formula=ORAL, experiment="dose", method="es", generations=3),
+        doses(),
+    ),
     "function": (FitJob(model=falling), decay()),
     "discover": (DiscoverJob(target="y", layers=6), friedman(9_000, 24)),
     "discover, in order": (

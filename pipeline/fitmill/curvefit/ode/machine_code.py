@@ -99,7 +99,7 @@ class _Writer:
         signature = ir.FunctionType(_DOUBLE, [_DOUBLE] * arity)
         if op not in _IN_C:
             address = ctypes.cast(_callback(op, arity), ctypes.c_void_p).value
-            return _ADDRESS(address).inttoptr(signature.as_pointer())
+            return self.builder.inttoptr(_ADDRESS(address), signature.as_pointer())
         module = self.function.module
         return module.globals.get(_IN_C[op]) or ir.Function(module, signature, _IN_C[op])
 
