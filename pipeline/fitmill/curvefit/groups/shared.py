@@ -53,7 +53,16 @@ class AfterSeparateFits(Sequel[Groups, Inference, Inference]):
         median = np.median(found, axis=0)
         scanned = frequency_starts(self.view(problem), self.shared, median)
         trials = np.vstack([median, ordered[picks], scanned])
-        return Step(AfterJoint(Joint(self.shared, trials), self.shared))
+        joint = Joint(self.shared, trials)
+        if (
+            problem.whole.model.abilities.is_integrated
+        ):  # A search at every trial would cost too much.
+            fits = [
+                BatchFit(own.values, own.confirmed, own.rss, np.empty(0))
+                for own in (result[members] for members in problem.batches)
+            ]
+            joint = replace(joint, fits=fits, is_local=True)
+        return Step(AfterJoint(joint, self.shared))
 
 
 @portable
