@@ -15,6 +15,7 @@ from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Sequel, Stage, Step, UnitStage
 
+_SAME_VALUE = 0.05
 _USUAL_PASSES = 50  # Over the rows, in one reweighting.
 
 
@@ -67,17 +68,28 @@ class Reweigh(UnitStage[Problem, Solution]):
 
 
 def _rivals(problem: Problem, best: Array, others: list[Array]) -> list[Optimum]:
-    """Judged under the weights of the best. Those that tie with it are itself in another form."""
+    """Judged under the weights of the best.
+
+    Those that tie with it are itself in another form, which a formula's structure then lists.
+    Differential equations show no such structure, so their other forms are kept.
+    """
     if not others:
         return []
     working = weighted_at(problem, best)
     [lowest] = working.rss(best)
     ceiling = noise_ceiling(working, lowest, working.rows)
-    seen = [lowest]
+    seen = [Optimum(best[0], lowest)]
     rivals = []
     for values in others:
         [rss] = working.rss(values)
-        if rss <= ceiling and not np.isclose(rss, seen, rtol=SAME_OPTIMUM, atol=0).any():
-            seen.append(rss)
+        optimum = Optimum(values[0], rss)
+        if rss <= ceiling and not any(_is_same(problem, optimum, own) for own in seen):
+            seen.append(optimum)
             rivals.append(Optimum(values[0], float(problem.rss(values)[0])))
     return rivals
+
+
+def _is_same(problem: Problem, one: Optimum, other: Optimum) -> bool:
+    if problem.model.abilities.is_integrated:
+        return np.allclose(one.values, other.values, rtol=_SAME_VALUE, atol=0)
+    return bool(np.isclose(one.rss, other.rss, rtol=SAME_OPTIMUM, atol=0))
