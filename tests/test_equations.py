@@ -172,6 +172,7 @@ def test_models_are_nested_by_their_rates_and_not_by_their_responses():
         (ORAL.replace("conc = body/V", ""), {}, "conc"),
         (ORAL.replace("gut(0) = dose", "gut(0) = body"), {}, "initial value"),
         (ORAL, {"experiment": []}, "give --experiment"),
+        (ORAL.replace("-ka*gut", "9*(t == 5) - ka*gut"), {}, "only an instant"),
         (ORAL, {"time": "hours"}, "hours"),
         (ORAL_CLOSED, {}, "no line is a rate"),
         ("conc' = k/conc; conc(0) = 0", {}, "blow up, stall or are undefined"),
@@ -180,6 +181,26 @@ def test_models_are_nested_by_their_rates_and_not_by_their_responses():
 def test_bad_input_is_named(formula, options, message):
     with pytest.raises(InputError, match=message):
         fitmill.fit(doses(), formula, **{"experiment": "dose"} | options)
+
+
+def test_stacked_experiments_are_refused_even_where_no_times_clash():
+    data = {"t": [*SAMPLES, *(SAMPLES + 0.1)], "feed": [1] * 11 + [3] * 11, "x": np.arange(22)}
+    with pytest.raises(InputError, match="starts again where 'feed' changes"):
+        fitmill.fit(data, "x' = k*(feed - x); x(0) = 0")
+
+
+def test_a_start_centuries_before_the_readings_is_named():
+    years = np.arange(2000, 2030)
+    data = {"t": years, "x": np.exp(0.1 * (years - 2000))}
+    with pytest.raises(InputError, match=r"x\(2000\)"):
+        fitmill.fit(data, "x' = k*x; x(0) = x0")
+    assert values(fitmill.fit(data, "x' = k*x; x(2000) = x0")) == pytest.approx({"k": 0.1, "x0": 1})
+
+
+def test_exchanged_rates_are_a_rival_under_any_noise():
+    fit = fitmill.fit(doses(noise=0.01), ORAL, experiment="dose", noise="proportional")
+    [rival] = fit.rivals
+    assert rival.parameters["ka"] == pytest.approx(values(fit)["ke"], rel=1e-3)
 
 
 def test_names_that_mean_something_to_a_compiler_are_only_names():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from fitmill.errors import ColumnError, InputError, listed, suggestion
-from fitmill.formula.nodes import Node, column, leaves, make, replace, state
+from fitmill.formula.nodes import Node, column, leaves, make, replace, state, walk
 from fitmill.formula.parser import PRIME, Statement, naming_line
 
 _TIME_NAMES = ("t", "time")
@@ -84,6 +84,9 @@ def find_dynamics(
     for name in {*_TIME_NAMES, *map(str, variables)} - taken | {time}:
         meanings[_name(name)] = column(time)
     found = [own._replace(right=replace(own.right, meanings)) for own in statements]
+    for statement in found:
+        with naming_line(statement.line):
+            _refuse_instants(statement, column(time))
     on_left = {leaf.value for leaf in leaves([own.left for own in found], "name", "column")}
     for name, line in lines.items():
         if name == time:
@@ -92,6 +95,15 @@ def find_dynamics(
         if name in header and name not in on_left:
             found.append(Statement(column(name), state(name), line))
     return sorted(found, key=lambda own: own.line), Outline(list(lines), time, start)
+
+
+def _refuse_instants(statement: Statement, time: Node) -> None:
+    is_rate = statement.left.op == "name" and statement.left.value.endswith(PRIME)
+    if is_rate and any(node.op == "==" and time in node.args for node in walk(statement.right)):
+        raise InputError(
+            "A rate that acts for only an instant changes nothing. Give it a short span: a dose at "
+            "time 5 is dose/0.01*(t > 5 and t < 5.01)."
+        )
 
 
 def _name(text: str) -> Node:

@@ -19,8 +19,10 @@ from fitmill.errors import InputError
 from fitmill.formula.algebra import derivative
 from fitmill.formula.dynamics import Dynamics
 from fitmill.formula.nodes import Node
+from fitmill.formula.printer import quoted
 from fitmill.formula.program import evaluate
 from fitmill.numerics.arrays import Array
+from fitmill.numerics.spelling import number_text
 from fitmill.search.interrupt import check_interrupt
 
 if TYPE_CHECKING:
@@ -37,6 +39,7 @@ _STEPS_A_TIME = 3
 _MOST_TIMES_COUNTED = 2000
 _USUAL_STEPS = 5  # Likewise, for each row.
 _STEP_OPERATIONS = 200  # For each state, and each of its sensitivities.
+_REMOTE_SPANS = 10  # Of the readings. A start this far before them is probably a slip.
 _GROUP_VALUES = 4096  # Candidates × rows.
 
 
@@ -181,10 +184,20 @@ class OdeModel(Model):
         return values, slopes
 
     def why_undefined(self, observations: Observations, values: Array) -> str:
-        return (
+        return self.why_out_of_range(observations) or (
             "The equations blow up, stall or are undefined, whatever parameters were tried. Check "
             "for a division by a state that starts at zero, or the log of one, and for a switch "
             "that undoes itself. --start or --bound can guide the search."
+        )
+
+    def why_out_of_range(self, observations: Observations) -> str | None:
+        times = observations.inputs[self.dynamics.time]
+        if times.min() - self.dynamics.start <= _REMOTE_SPANS * np.ptp(times):
+            return None
+        initial = f"{quoted(self.dynamics.states[0].value)}({number_text(float(times.min()))})"
+        return (
+            f"The states start at {self.dynamics.start:g}, long before the first reading, and no "
+            f"fit could be found from there. Start them at that reading, as with {initial} = …"
         )
 
 

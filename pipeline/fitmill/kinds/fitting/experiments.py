@@ -17,6 +17,8 @@ from fitmill.kinds.selection import Selection
 from fitmill.numerics.arrays import Array
 from fitmill.tables.table import Table
 
+_INTERLEAVED = 3  # Times as many changes in order of time as down the table.
+
 
 class Course(NamedTuple):
     """Each row's time and drivers, with NaN for a blank, and its experiment, or −1 for none."""
@@ -66,6 +68,21 @@ class Course(NamedTuple):
         firsts = np.flatnonzero(is_together & (np.diff(values[rows]) != 0))[:1]
         return np.concatenate([rows[firsts], rows[firsts + 1]])
 
+    def refuse_stacking(self) -> None:
+        """Blocks with one value of a driver each, whose times interleave, are experiments."""
+        for leaf in filter(self.is_in_rate, self.dynamics.drivers):
+            values = self.values[leaf]
+            rows = np.flatnonzero((self.numbers >= 0) & np.isfinite(values + self.times))
+            changes = np.count_nonzero(np.diff(values[rows]))
+            in_time = rows[np.argsort(self.times[rows], kind="stable")]
+            is_in_blocks = changes == len(np.unique(values[rows])) - 1
+            if is_in_blocks and np.count_nonzero(np.diff(values[in_time])) > _INTERLEAVED * changes:
+                [name] = column_names(leaf)
+                raise InputError(
+                    f"The time starts again where '{name}' changes. If the rows are of several "
+                    "experiments, give --experiment. If they are of one, sort them by time."
+                )
+
     def refuse_clashes(self, table: Table, remedy: str) -> None:
         for leaf in self.dynamics.drivers:
             if not len(rows := self.clash(leaf)):
@@ -94,6 +111,8 @@ def read_course(selection: Selection, dynamics: Dynamics, keys: Sequence[str]) -
     numbers[rows] = grouping(table, keys, rows).groups if keys else 0
     course = Course(dynamics, values, numbers)
     course.refuse_clashes(table, "If the rows are of several experiments, give --experiment.")
+    if not keys:
+        course.refuse_stacking()
     return course
 
 
