@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from functools import cache
 
 import pytest
 import sqlalchemy as sa
@@ -13,7 +14,16 @@ from tests.data import DECAY, decay, write_csv
 from tests.servers import FITMILL, Worker, eventually, free_port
 from tests.test_store import count
 
-SLOW = FitJob(formula=DECAY, method="es", generations=120)
+# It takes four seconds on any machine, and leaves the processors free.
+SLOW = FitJob(
+    model="sleepy",
+    fix={"pause": 0.01},
+    bounds={"a": (0, 1)},
+    method="es",
+    parents=2,
+    children=4,
+    generations=100,
+)
 ENDLESS = FitJob(
     model="sleepy",
     fix={"pause": 0.3},
@@ -29,23 +39,26 @@ def change(database, statement):
         connection.execute(statement)
 
 
-def assert_whole(client, run, data):
-    assert client.wait(run, timeout=60).result == fitmill.fit(
-        data, DECAY, method="es", generations=120
-    )
-    assert [row["step"] for row in client.history(run)] == list(range(121))
+@cache
+def slow_result():
+    return fitmill.fit(decay(), **SLOW.model_dump())
 
 
-def test_a_queued_run_is_cancelled_and_resumed_here(client, start_workers, cli):
+def assert_whole(client, run):
+    assert client.wait(run, timeout=60).result.to_json() == slow_result().to_json()
+    assert [row["step"] for row in client.history(run)] == list(range(101))
+
+
+def test_a_queued_run_is_cancelled_and_resumed_here(registered_models, client, start_workers, cli):
     start_workers(1)
-    run = client.submit(data := decay(80_000), SLOW)
+    run = client.submit(decay(), SLOW)
     eventually(lambda: client.history(run))
     assert cli("runs", "cancel", run.id, "--json").json["status"] == "cancelled"
     assert cli("runs", "wait", run.id).status == 1
     saved = client.history(run)
     assert cli("runs", "resume", run.id).status == 0
     assert client.history(run)[: len(saved)] == saved
-    assert_whole(client, run, data)
+    assert_whole(client, run)
     assert cli("runs", "resume", run.id).status == 2
 
 
@@ -53,22 +66,14 @@ def test_a_queued_run_is_cancelled_and_resumed_here(client, start_workers, cli):
     ("how", "status"), [(signal.SIGKILL, "failed"), (signal.SIGINT, "cancelled")]
 )
 def test_a_local_run_is_stopped_and_resumed_on_the_queue(
-    how, status, redis_server, monkeypatch, tmp_path
+    how, status, registered_models, redis_server, monkeypatch, tmp_path
 ):
     monkeypatch.setenv("FITMILL_LEASE_SECONDS", "1")
-    data = write_csv(tmp_path / "data.csv", decay(80_000))
-    command = [
-        *FITMILL,
-        "fit",
-        data,
-        DECAY,
-        "--method",
-        "es",
-        "--generations",
-        "120",
-        "--threads",
-        "1",
-    ]
+    data = write_csv(tmp_path / "data.csv", decay())
+    options = (
+        "--fix pause=0.01 --bound a=0:1 --method es --parents 2 --children 4 --generations 100"
+    )
+    command = [*FITMILL, "fit", data, "--model", "sleepy", *options.split()]
     with (
         fitmill.Client() as client,
         Worker(),
@@ -77,7 +82,7 @@ def test_a_local_run_is_stopped_and_resumed_on_the_queue(
         eventually(lambda: client.history("long"), ignoring=[InputError])
         process.send_signal(how)
         assert client.wait("long", timeout=20).status == status
-        assert_whole(client, client.resume("long", queue=True), data)
+        assert_whole(client, client.resume("long", queue=True))
 
 
 def test_a_small_job_passes_a_large_one_and_cancelling_frees_the_workers(
