@@ -48,12 +48,15 @@ def queued(client, data, job):
 
 
 def scaling(label, data, job):
-    times = []
+    times, results = [], []
     for count in (1, 2):
         with workers(count) as (client, _):
-            times.append(queued(client, data, job)[0])
+            time, run = queued(client, data, job)
+            times.append(time)
+            results.append(run.result)
     options = job.model_dump(exclude={"kind"})
-    local, _ = timed(lambda: getattr(fitmill, job.kind)(data, threads=1, **options))
+    local, result = timed(lambda: getattr(fitmill, job.kind)(data, threads=1, **options))
+    assert results == [result, result]
     report(
         f"{label}: two workers against one",
         times[0] / times[1],

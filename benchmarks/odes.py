@@ -6,12 +6,15 @@ import statistics
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 
 import fitmill
+from benchmarks.cluster import scaling
 from benchmarks.hard import verdict
 from benchmarks.measure import SHARED, has_shared_data, report, timed
 from benchmarks.ode_families import HELD_BACK, TUNED_ON
 from benchmarks.ode_peer import multistart
+from fitmill import FitJob
 from fitmill.curvefit.ode import system
 
 SEEDS = range(int(os.environ.get("SEEDS", 10)))
@@ -87,11 +90,22 @@ def tally(title, systems):
     report("  missed in silence", total["silent"], at_most=0)
 
 
+def on_workers():
+    """Pathway, with each experiment run six times over."""
+    [problem] = (own for own in problems() if own["name"] == "pathway")
+    data = pd.read_csv(SHARED / "odes" / problem["file"])
+    data = pd.concat(data.assign(trial=data["trial"] + 100 * copy) for copy in range(6))
+    scaling(
+        "pathway in 96 experiments", data, FitJob(formula=problem["formula"], **problem["options"])
+    )
+
+
 def run():
     first = TUNED_ON["draining tank"]
     data, options, _ = first.readings(np.random.default_rng(0))
     fitmill.fit(data, first.formula, **options)  # The integrator is compiled once, and cached.
     if has_shared_data():
         beside_baseline()
+        on_workers()
     tally("tuned on", TUNED_ON)
     tally("held back", HELD_BACK)
