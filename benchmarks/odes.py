@@ -91,12 +91,12 @@ def tally(title, systems):
 
 
 def on_workers():
-    """Pathway, with each experiment run six times over."""
+    """Pathway, with each experiment run eight times over."""
     [problem] = (own for own in problems() if own["name"] == "pathway")
     data = pd.read_csv(SHARED / "odes" / problem["file"])
-    data = pd.concat(data.assign(trial=data["trial"] + 100 * copy) for copy in range(6))
+    data = pd.concat(data.assign(trial=data["trial"] + 100 * copy) for copy in range(8))
     scaling(
-        "pathway in 96 experiments", data, FitJob(formula=problem["formula"], **problem["options"])
+        "pathway in 128 experiments", data, FitJob(formula=problem["formula"], **problem["options"])
     )
 
 

@@ -15,6 +15,7 @@ from fitmill.curvefit.es.operators import as_fitness
 from fitmill.curvefit.model.ode import OdeModel
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array, Rows
+from fitmill.search.codec import portable
 
 # Damping is a share of the RSS. No step is then longer than half of its root's reciprocal.
 FAR_DAMPING = 0.02
@@ -41,8 +42,9 @@ class Resolve(NamedTuple):
     damping: float
 
 
+@portable
 @dataclass(frozen=True)
-class Reached:
+class Descended:
     places: Array  # (starts, parameters)
     rss: Array
     evaluations: int
@@ -72,7 +74,7 @@ class Descender:
     def rss(self, places: Array) -> Array:
         return _squares(self._residuals(places))
 
-    def descend(self, starts: Array, resolve: Resolve, record: float = np.inf) -> Reached:
+    def descend(self, starts: Array, resolve: Resolve, record: float = np.inf) -> Descended:
         """A start is also given up when it falls too slowly to reach the record."""
         places = starts.copy()
         rss = self.rss(places)
@@ -103,7 +105,7 @@ class Descender:
                 lap_ago = rss.copy()
             active = active[goes_on]
             line = line if goes_on.all() else line[goes_on]
-        return Reached(places, rss, evaluations)
+        return Descended(places, rss, evaluations)
 
     def _residuals(self, places: Array) -> Array:
         """From (…, parameters) to (…, rows)."""

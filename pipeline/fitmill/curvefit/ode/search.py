@@ -1,8 +1,8 @@
 """Method `auto` for differential equations: an evolution strategy joined with least squares.
 
-    Evolve ──► Release ──► Polish ──► Solution
-      ▲ │         │
-      └─┴─────────┘ with any signs, if positive rates leave a pattern
+    Evolve ──► Refine ──► Release ──► Polish ──► Solution
+      ▲          │           │
+      └──────────┴───────────┘ with any signs, if positive rates leave a pattern
 
 Each generation has fresh draws from the data's scales, and children of the best optima so far by
 the recombination and Cauchy mutation of method `es`. They meet in tournaments, whose winners
@@ -20,7 +20,7 @@ from fitmill.curvefit.auto.patterns import lacks_fit
 from fitmill.curvefit.local.levenberg import Point
 from fitmill.curvefit.local.polish import Polish
 from fitmill.curvefit.model.ode import Precision
-from fitmill.curvefit.ode.descent import FAR_DAMPING, NEAR_DAMPING, Descender, Resolve
+from fitmill.curvefit.ode.descent import FAR_DAMPING, NEAR_DAMPING, Descended, Descender, Resolve
 from fitmill.curvefit.ode.lineage import SAME_RSS, TOURNAMENTS, Lineage, Pool
 from fitmill.curvefit.problem import Problem
 from fitmill.curvefit.solution import MOST_RIVALS, Optimum, Solution
@@ -40,14 +40,14 @@ _PULLED = Precision(1e-2, landings=128, patience=1, pull=0.7)
 _PULL = Resolve(1e-2, 12, FAR_DAMPING)
 _RACE = Resolve(1e-3, 40, FAR_DAMPING)
 _REFINE = Resolve(1e-5, 60, NEAR_DAMPING)
-_RELEASE = Resolve(1e-7, 60, NEAR_DAMPING)
+_RELEASE = Resolve(1e-7, 200, NEAR_DAMPING)
 
 _UNIT_VALUES = 40_000  # Starts × rows × parameters. Fewer, and Python's own time would show.
 _MOST_IN_UNIT = 8
 _NEAR_LEAD = 1.3  # Times the best RSS: what is worth refining.
 _POOR_FIT = 0.5  # Of the response's squares about its mean.
 _POOR_CHI_SQUARE = 2  # For each row.
-_USUAL_RELEASE_STEPS = 5
+_USUAL_NEAR_STEPS = 5
 # The search ends at once if each generation has found the best this many times. Otherwise it waits
 _EASY_FINDS = 4
 # for so many generations with no gain: if the best was found twice, if once, and more if in doubt.
@@ -83,7 +83,6 @@ class Evolve(UnitStage[Problem, Solution]):
 
     def evaluate_unit(self, problem: Problem, unit: int) -> _Raced:
         lineage = self.lineage
-        record = lineage.pool.lowest
         entrants = self.entrants[part(unit, _unit_size(problem))]
         is_pulled = (unit + lineage.generation) % 2 == 1
         scorer = Descender(lineage.view(problem, _PULLED if is_pulled else _SCORING))
@@ -91,21 +90,52 @@ class Evolve(UnitStage[Problem, Solution]):
         starts = winners(entrants, scores)
         if is_pulled:
             starts = scorer.descend(starts, _PULL).places
-        racing = lineage.view(problem, _RACING)
-        raced = Descender(racing).descend(starts, _RACE, record)
-        leading = raced.rss <= _NEAR_LEAD * min(record, raced.rss.min()) + racing.rounding(0.0)
-        refiner = Descender(lineage.view(problem, _REFINING))
-        refined = refiner.descend(raced.places[leading], _REFINE, record)
-        raced.places[leading] = refined.places
-        raced.rss[leading] = refined.rss
-        evaluations = scores.size + raced.evaluations + refined.evaluations
-        return raced.places, raced.rss, scores, evaluations
+        raced = Descender(lineage.view(problem, _RACING)).descend(
+            starts, _RACE, lineage.pool.lowest
+        )
+        return raced.places, raced.rss, scores, scores.size + raced.evaluations
 
     def advance(self, problem: Problem, outputs: Sequence[_Raced]) -> Step[Solution]:
         places, rss, scores, evaluations = zip(*outputs, strict=True)
+        lineage = self.lineage
+        found = Pool(np.vstack(places), np.concatenate(rss), lineage.is_fresh.astype(int))
+        lowest = min(lineage.pool.lowest, found.lowest)
+        ceiling = _NEAR_LEAD * lowest + lineage.view(problem, _RACING).rounding(0.0)
+        leaders = np.flatnonzero(found.rss < ceiling)
+        median = float(np.median(np.concatenate(scores)))
+        refine = Refine(lineage, found, leaders, median, sum(evaluations))
+        return Step(refine) if len(leaders) else refine.advance(problem, [])
+
+
+@portable
+@dataclass(frozen=True)
+class Refine(UnitStage[Problem, Solution]):
+    """Take a generation's leaders further, and select the next parents."""
+
+    lineage: Lineage
+    found: Pool
+    leaders: Array  # Their positions in `found`.
+    median: float  # Of the generation's RSS.
+    evaluations: int
+
+    def plan(self, problem: Problem) -> Plan:
+        operations = self.lineage.view(problem, _REFINING).model.terms_and_slopes.operations
+        work = len(self.leaders) * _USUAL_NEAR_STEPS * problem.rows * operations
+        return Plan(count_parts(len(self.leaders), _unit_size(problem)), work)
+
+    def evaluate_unit(self, problem: Problem, unit: int) -> Descended:
+        starts = self.found.places[self.leaders[part(unit, _unit_size(problem))]]
+        refiner = Descender(self.lineage.view(problem, _REFINING))
+        return refiner.descend(starts, _REFINE, self.lineage.pool.lowest)
+
+    def advance(self, problem: Problem, outputs: Sequence[Descended]) -> Step[Solution]:
         before = self.lineage
         view = before.view(problem, _REFINING)
-        found = Pool(np.vstack(places), np.concatenate(rss), before.is_fresh.astype(int))
+        found = self.found[np.arange(TOURNAMENTS)]  # A copy.
+        for unit, reached in enumerate(outputs):
+            own = self.leaders[part(unit, _unit_size(problem))]
+            found.places[own] = reached.places
+            found.rss[own] = reached.rss
         pool = Pool.stacked([before.pool, found]).merged(view)
         is_barren = not len(pool.rss)
         has_improved = not (is_barren or before.pool.is_tied(view, pool.lowest).any())
@@ -117,7 +147,8 @@ class Evolve(UnitStage[Problem, Solution]):
             stalled=0 if has_improved else before.stalled + 1,
             doubts=before.doubts + is_doubtful,
         )
-        progress = Progress(pool.lowest, float(np.median(np.concatenate(scores))), sum(evaluations))
+        evaluations = self.evaluations + sum(own.evaluations for own in outputs)
+        progress = Progress(pool.lowest, self.median, evaluations)
         if is_barren and lineage.generation >= _MOST_BARREN_GENERATIONS:
             raise problem.undefined()
         if is_barren:  # A rate may be defined only where a parameter is negative.
@@ -162,7 +193,7 @@ class Release(UnitStage[Problem, Solution]):
     def plan(self, problem: Problem) -> Plan:
         units = len(self._contenders(problem).rss)
         operations = self._view(problem).model.terms_and_slopes.operations
-        return Plan(units, units * _USUAL_RELEASE_STEPS * problem.rows * operations)
+        return Plan(units, units * _USUAL_NEAR_STEPS * problem.rows * operations)
 
     def evaluate_unit(self, problem: Problem, unit: int) -> Pool:
         own = self._contenders(problem)[[unit]]
