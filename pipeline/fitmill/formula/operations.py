@@ -100,6 +100,8 @@ FUNCTIONS = {
     "max": _extreme(np.maximum, "u >= v", "u < v"),
     "clip": Function(np.clip, ("u >= v and u <= w", "u < v and v <= w", "max(u, v) > w")),
     "where": Function(_where, ("0", "u != 0", "u == 0")),
+    "ifblank": Function(lambda u, v, out=None: _where(np.isnan(u), v, u, out), ("1", "0")),
+    "isblank": Function(lambda u, out=None: np.multiply(np.isnan(u), 1.0, out), ("0",)),
 }
 
 OPERATIONS = {

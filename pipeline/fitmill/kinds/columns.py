@@ -56,9 +56,10 @@ def predicted(
     table.compact(leaf.value for leaf in leaves([model], "column"))
     inputs = leaf_values(table, [model], origins)
     values = evaluate_rows(model, {**inputs, **(estimates or {})}, table.rows)
+    optional = {node.args[0] for node in walk(model) if node.op in ("ifblank", "isblank")}
     for leaf, column in inputs.items():
         if leaf.op == "match" or not table[leaf.value].is_complete:
-            values[~np.isfinite(column)] = np.nan
+            values[np.isinf(column) if leaf in optional else ~np.isfinite(column)] = np.nan
     return values
 
 
