@@ -30,3 +30,8 @@ def mixed(key: Array | np.uint64, values: Array) -> Array:
     """Hash each of some floats into a key."""
     product: Array = (key ^ np.add(values, 0.0).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
     return np.asarray(product ^ (product >> np.uint64(32)))
+
+
+def zeroed(values: Array) -> Array:
+    """With zero for what is not finite."""
+    return np.where(np.isfinite(values), values, 0)

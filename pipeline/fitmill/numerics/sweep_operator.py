@@ -46,6 +46,13 @@ class Sweep:
     def coefficients(self) -> Array:
         return np.where(self.chosen, self.matrix[-1, :-1], 0)
 
+    def prune(self, rows: int, prices: Array, most: int) -> None:
+        """Drop the term that is least worth its price, until only `most` are left."""
+        for _ in range(int(self.chosen.sum()) - most):
+            rss = np.maximum(self.toggled_rss(), 0) + _EXACT * self.sizes[0]
+            costs = np.where(self.chosen & (prices > 0), rows * np.log(rss) - prices, np.inf)
+            self.toggle(int(costs.argmin()))
+
     def select(self, rows: int, prices: Array, most: int) -> float:
         """Add or drop a term at a time while the cost falls, and return the cost.
 

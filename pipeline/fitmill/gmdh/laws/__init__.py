@@ -1,0 +1,1 @@
+"""Laws: short equations of ratios, powers and functions, grown layer by layer."""
