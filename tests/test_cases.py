@@ -25,6 +25,10 @@ def test_case(case, cli, monkeypatch):
     result = outcome.json["result"]
     if "rows" in expected:
         assert result["rows"] == expected["rows"]
+    if "inputs" in expected:
+        assert result["inputs"] == expected["inputs"]
+    if "equation_at_most" in expected:
+        assert len(result["equation"]) <= expected["equation_at_most"]
     tolerance = expected.get("rtol", 1e-4)
     if "rss" in expected:
         assert result["rss"] <= expected["rss"] * (1 + tolerance)

@@ -5,12 +5,13 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fitmill
 from fitmill import DiscoverJob, InputError
+from fitmill.formula.operations import FUNCTIONS
 from fitmill.kinds.registry import prepare
 from fitmill.sklearn import GMDHRegressor
 from fitmill.tables.sources import as_table
 from tests.data import codes, friedman, r2, uniform_inputs, write_csv
 
-METHODS = ["auto", "mia", "ria", "combi", "multi"]
+METHODS = ["auto", "law", "mia", "ria", "combi", "multi"]
 every_method = pytest.mark.parametrize("method", METHODS)
 
 
@@ -37,13 +38,17 @@ def test_the_default_finds_a_short_law_that_extrapolates(low, high):
     assert r2(model.predict(wider), law(wider)) > 0.9999
 
 
-def test_the_default_takes_a_network_where_no_polynomial_will_do():
-    data = uniform_inputs(2000, 3)
-    model = fitmill.discover(
-        data | {"y": np.tanh(30 * (data["x1"] - data["x2"])) + noise(2000, 0.05)}, "y"
-    )
-    assert (model.models[model.chosen].form, model.r2 > 0.98) == ("network", True)
+def test_the_default_takes_a_network_where_no_short_equation_will_do():
+    data = uniform_inputs(2000, 5)
+    x1, x2, _, x4, x5 = data.values()
+    y = np.maximum(np.abs(x1 - x2), np.abs(x4 - x5)) + noise(2000, 0.01)
+    model = fitmill.discover(data | {"y": y}, "y")
+    assert (model.models[model.chosen].form, model.r2 > 0.95) == ("network", True)
     assert model.importance.get("x3", 0) < 0.01
+    short = model.pick(model.best_short)
+    assert (len(short.equation) < 3000, short.r2 > 0.8) == (True, True)
+    assert "".join(short.equation.split()) in "".join(str(model).split())
+    assert "n1_1" not in str(model).replace("na1_1", "n1_1")
 
 
 @every_method
@@ -51,25 +56,53 @@ def test_the_equation_stands_alone(method):
     data = friedman(1500, 6)
     data["n1_1"], data["z2"] = data.pop("x1") + 1e9, np.exp(4 * data.pop("x4"))
     model = fitmill.discover(data, "y", method=method)
-    held_out = split_of(data, method=method).held_out
+    functions = {name: own.apply for name, own in FUNCTIONS.items()} | {"pi": np.pi}
     for number in range(len(model.models)):
         picked = model.pick(number)
-        names = {"clip": np.clip, "log": np.log} | {name: data[name] for name in picked.inputs}
+        names = functions | {name: data[name] for name in picked.inputs}
         exec(picked.equation, names)
         assert picked.predict(data) == pytest.approx(names["y"], abs=1e-9 * data["y"].std(), rel=0)
-        assert picked.r2 == pytest.approx(r2(names["y"][held_out], data["y"][held_out]), abs=1e-7)
+        module = {}
+        exec(picked.to_python(), module)
+        rows = pd.DataFrame(data)[:20].to_dict("records")
+        exported = [module["predict"](row) for row in rows]
+        assert exported == pytest.approx(picked.predict(data)[:20], abs=1e-9 * data["y"].std())
     assert model.r2 > 0.6
 
 
 @every_method
-def test_held_out_rows_take_no_part(method):
+def test_held_out_rows_take_no_part_in_the_search_but_join_the_last_fit(method):
     data = friedman(600, 6)
     spoilt = data["y"].copy()
-    spoilt[split_of(data, method=method).held_out] = noise(120, 100)
+    spoilt[split_of(data, method=method).held_out] = 15 + noise(120, 4)
     first, second = (
         fitmill.discover(data | {"y": y}, "y", method=method) for y in (data["y"], spoilt)
     )
-    assert (first.equation, second.r2 < 0.1) == (second.equation, True)
+    searches = [[(own.size, own.error) for own in each.models] for each in (first, second)]
+    assert (searches[0], first.chosen, second.r2 < 0.1) == (searches[1], second.chosen, True)
+    assert first.equation != second.equation
+
+
+def test_the_r2_is_of_the_held_out_rows_and_the_equation_of_all():
+    data = friedman(300, 5)
+    model = fitmill.discover(data, "y", method="combi")
+    held_out = split_of(data, method="combi").held_out
+    y = data["y"]
+    terms = np.column_stack([np.ones(300), *(data[name] for name in model.inputs)])
+    searched = np.linalg.lstsq(np.delete(terms, held_out, 0), np.delete(y, held_out))[0]
+    assert model.r2 == pytest.approx(r2((terms @ searched)[held_out], y[held_out]))
+    assert model.predict(data) == pytest.approx(terms @ np.linalg.lstsq(terms, y)[0])
+    assert model.ranges["x1"] == (data["x1"].min(), data["x1"].max())
+
+
+def test_the_interval_of_the_r2_covers_its_value_on_endless_rows():
+    def table(rows, seed):
+        data = uniform_inputs(rows, 2, seed)
+        return data | {"y": data["x1"] + data["x2"] + noise(rows, 0.3, seed + 1000)}
+
+    models = [fitmill.discover(table(300, seed), "y", method="combi") for seed in range(100)]
+    truth = (1 / 6) / (1 / 6 + 0.09)
+    assert 89 <= sum(own.r2_interval[0] < truth < own.r2_interval[1] for own in models) <= 99
 
 
 @every_method

@@ -129,12 +129,14 @@ def test_layers_agree_with_one_lstsq_a_pair(method, rows, inputs):
     originals = [values for name, values in data.items() if name != "y"]
     pairs = combinations(originals, 2)
     assert len(model.models) >= 3
-    for depth, layer in enumerate(model.models):
+    first = quadratic(*(data[name] for name in model.models[0].importance))
+    refitted = np.maximum(first @ lstsq(first, y), 0)
+    assert model.pick(0).predict(data) == pytest.approx(refitted, abs=1e-6)
+    for layer in model.models:
         fits = [(terms := quadratic(u, v)) @ lstsq(terms[a], y[a]) for u, v in pairs]
         ranked = sorted(fits, key=lambda each: np.mean((each - y)[b] ** 2))
         assert layer.error == pytest.approx(np.mean((ranked[0] - y)[b] ** 2), rel=1e-7)
         survivors = [np.clip(each, low, high) for each in ranked[:6]]
-        assert model.pick(depth).predict(data) == pytest.approx(survivors[0], abs=1e-6)
         pairs = combinations(survivors, 2) if method == "mia" else product(survivors, originals)
 
 

@@ -77,7 +77,11 @@ def test_every_model_predicts_as_it_did(release, client, tmp_path):
 
 def test_every_job_is_rerun(release, client):
     for name in FINISHED:
-        assert client.rerun(name).score == pytest.approx(client.get(name).score, rel=1e-6), name
+        rerun = client.rerun(name)
+        if name == "auto":  # It has more forms to choose from now.
+            assert rerun.result == fitmill.discover(client.data(name), "y", layers=3)
+        else:
+            assert rerun.score == pytest.approx(client.get(name).score, rel=1e-6), name
 
 
 def test_stopped_runs_are_resumed_here(release, client, cli):

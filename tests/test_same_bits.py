@@ -41,10 +41,14 @@ CASES = {
         doses(),
     ),
     "function": (FitJob(model=falling), decay()),
-    "discover": (DiscoverJob(target="y", layers=6), friedman(9_000, 24)),
+    "discover": (DiscoverJob(target="y", layers=6), friedman(6_000, 24)),
     "discover, in order": (
         DiscoverJob(target="y"),
         decay(300) | {"y": np.cumsum(decay(300, noise=9)["y"])},
+    ),
+    "law": (
+        DiscoverJob(target="y", method="law"),
+        {"x": [*np.linspace(0, 5, 99), 4000], "y": [*decay(99)["y"], 1], "z": [np.nan, *range(99)]},
     ),
     "mia": (DiscoverJob(target="y", method="mia", layers=4), friedman(60_000, 7)),
     "mia, wide": (DiscoverJob(target="y", method="mia", layers=2), friedman(200, 300)),

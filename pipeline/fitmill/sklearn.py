@@ -1,5 +1,6 @@
 """GMDH as a scikit-learn regressor. Needs the extra `sklearn`."""
 
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fitmill.api import discover
-from fitmill.kinds.discovery.task import FEWEST_ROWS
+from fitmill.gmdh.scope import FEWEST_ROWS
 from fitmill.numerics.arrays import Array
 
 
@@ -49,7 +50,7 @@ class GMDHRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         )
         options = self.get_params()
         seed = options.pop("random_state")
-        seed = seed if isinstance(seed, int) else check_random_state(seed).randint(2**31)
+        seed = int(seed) if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
         inputs = self._columns(X)
         target = "y"
         while target in inputs:

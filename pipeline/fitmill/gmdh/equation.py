@@ -22,13 +22,13 @@ class Definitions:
     def __init__(self, features: Sequence[Node], taken: Collection[str]) -> None:
         """`features` holds each feature's leaf. No definition may have a name that is `taken`."""
         self.features = features
-        self._taken = taken
+        self.taken = taken
         self._meanings: dict[Node, Node] = {}  # By name, in the order of their definition.
         self._neurons: set[Node] = set()
         self._standardised: dict[int, Node] = {}
 
     def define(self, name: str, meaning: Node, is_neuron: bool = False) -> Node:
-        while name in self._taken:
+        while name in self.taken:
             name += "_"
         leaf = make("name", value=name)
         self._meanings[leaf] = meaning

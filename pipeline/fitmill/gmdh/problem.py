@@ -1,15 +1,18 @@
 """The rows and settings of a GMDH search. Searches see inputs and target standardised."""
 
 import threading
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from fitmill.gmdh.splits import Block, Split
+from fitmill.gmdh.splits import Block, Split, Splitter
 from fitmill.numerics.arrays import Array
+from fitmill.numerics.parts import count_parts
+
+T = TypeVar("T")
 
 _SAMPLE_ROWS = 1024
 _LEAST_CACHE_BYTES = 1 << 30
@@ -35,9 +38,34 @@ class Features:
     lowest: Array
     highest: Array
     owners: Array  # The position, among the table's input columns, that each came from.
+    # By owner, a mask of the rows on which it is blank. Its features have a stand-in there.
+    blanks: Mapping[int, Array]
 
     def __len__(self) -> int:
         return len(self.columns)
+
+    def of_rows(self, kept: Array) -> "Features":
+        columns = [own[kept] for own in self.columns]
+        lowest, highest = np.array([(own.min(), own.max()) for own in columns], float).T
+        blanks = {owner: mask[kept] for owner, mask in self.blanks.items()}
+        return Features(columns, lowest, highest, self.owners, blanks)
+
+    def is_level_of_same(self, first: Array | int, second: Array | int) -> Array:
+        """Whether two features are 0 or 1 for one column, so that their product is idle."""
+        return np.asarray(
+            (self.owners[first] == self.owners[second])
+            & self._is_level[first]
+            & self._is_level[second]
+        )
+
+    @cached_property
+    def _is_level(self) -> Array:
+        return np.array([own.dtype == bool for own in self.columns])
+
+    @cached_property
+    def is_flag(self) -> Array:
+        """Which are only ever 0 or 1."""
+        return np.isin(self.sample, (0, 1)).all(axis=1) & (self.lowest >= 0) & (self.highest <= 1)
 
     def raw(self, rows: Array, which: Sequence[int] | Array) -> Array:
         """Some features on some rows, in their own units: (features, rows)."""
@@ -82,6 +110,7 @@ class Scaling:
             logged = (lowest > 0) & is_skewed
             sample = np.where(logged[:, None], np.log(sample), sample)
         spans = np.where(logged, np.log(highest / lowest), highest - lowest)
+        spans[spans == 0] = 1  # It varied only on rows that were dropped.
         centres = sample.mean(axis=1)
         # In units of the span, so that no square overflows, and never so small that a rare value
         # which the sample missed becomes huge.
@@ -138,13 +167,43 @@ class Problem:
     weights: Array | None
     split: Split
     settings: Settings
-    # Makes the split for a second R², where a random one might flatter.
-    last_rows_split: Callable[[], Split] | None = None
+    splitter: Splitter
+    _kept: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @cached_property
     def on_last_rows(self) -> "Problem":
-        assert self.last_rows_split
-        return replace(self, split=self.last_rows_split(), last_rows_split=None)
+        """For a second R², where a random split might flatter."""
+        splitter = replace(self.splitter, order="last", may_flatter=False)
+        return replace(self, split=splitter.split(), splitter=splitter)
+
+    @cached_property
+    def on_all_rows(self) -> "Problem":
+        return replace(self, split=self.split.with_all_rows())
+
+    def thinned(self, most_rows: int) -> "Problem":
+        """With about so many searched rows at most, and the same scales."""
+        stride = count_parts(self.split.searched_rows, most_rows)
+        folds = [own[::stride] for own in self.split.folds]
+        return self if stride == 1 else replace(self, split=replace(self.split, folds=folds))
+
+    def without(self, dropped: Array) -> "Problem":
+        """The problem of the other rows, split anew."""
+        if not len(dropped):
+            return self
+        return self.kept(("without", dropped.tobytes()), partial(self._without, dropped))
+
+    def _without(self, dropped: Array) -> "Problem":
+        kept = np.delete(np.arange(len(self.target)), dropped)
+        weights = None if self.weights is None else self.weights[kept]
+        splitter = self.splitter.of_rows(kept)
+        rows = self.features.of_rows(kept), self.target[kept], weights
+        return Problem(*rows, splitter.split(), self.settings, splitter)
+
+    def kept(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Something that follows from the problem and the key, and is slow to build."""
+        if key not in self._kept:
+            self._kept[key] = build()
+        return cast(T, self._kept[key])
 
     @cached_property
     def cache(self) -> Cache:
@@ -174,7 +233,7 @@ class Problem:
 
     @cached_property
     def _standardised_target(self) -> Array:
-        return (self.target - self.centre) / self.scale
+        return self.standard(self.target)
 
     @cached_property
     def limits(self) -> tuple[float, float]:
@@ -182,6 +241,18 @@ class Problem:
         ends = self._searched_target.min(), self._searched_target.max()
         low, high = ((float(end) - self.centre) / self.scale for end in ends)
         return low, high
+
+    @cached_property
+    def natural_bounds(self) -> tuple[float, float]:
+        """In its own units: 0 and 1 if it has no other values, or zero if it is never negative."""
+        target = self._searched_target
+        low, high = float(target.min()), float(target.max())
+        if (low, high) == (0, 1) and not (target % 1).any():
+            return low, high
+        return 0.0 if low >= 0 else -np.inf, np.inf
+
+    def standard(self, values: Array) -> Array:
+        return np.asarray((values - self.centre) / self.scale)
 
     def widened_limits(self, margin: float = _MARGIN) -> tuple[float, float]:
         low, high = self.limits
@@ -207,6 +278,11 @@ class Problem:
 
     def root_weights(self, rows: Array) -> Array | None:
         return None if self.weights is None else np.sqrt(self.weights.take(rows))
+
+    def mean_square(self, errors: Array, rows: Array) -> Array:
+        """Weighted, along the last axis."""
+        weights = None if self.weights is None else self.weights[rows]
+        return np.asarray(np.average(np.square(errors), axis=-1, weights=weights))
 
     def gram(self, columns: Array, rows: Array) -> Array:
         """The weighted products of columns with one another. Overwrites `columns`."""

@@ -1,7 +1,7 @@
 """Which rows are fitted, which check the candidates, and which are held out from both."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -43,6 +43,19 @@ class Split:
     @property
     def searched_rows(self) -> int:
         return sum(map(len, self.folds))
+
+    def with_all_rows(self) -> "Split":
+        """Share the held-out rows among the folds."""
+        shares = np.array_split(self.held_out, len(self.folds))
+        return Split(
+            [np.sort(np.append(*own)) for own in zip(self.folds, shares, strict=True)],
+            self.held_out[:0],
+        )
+
+    def sample(self, most: int, seed: int, without: int | None = None) -> Array:
+        """Some searched rows in random order, perhaps leaving out a fold."""
+        rows = np.concatenate([own for fold, own in enumerate(self.folds) if fold != without])
+        return generator(seed, 2).choice(rows, min(most, len(rows)), replace=False)
 
     @cached_property
     def chunks(self) -> list[Chunk]:
@@ -88,6 +101,24 @@ def divide(groups: Array, order: str, shares: Sequence[float], holdout: float, s
     part_of_row = part_of_group[groups]
     *folds, held_out = (np.flatnonzero(part_of_row == part) for part in range(len(shares) + 1))
     return Split(folds, held_out)
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """The arguments of `divide`, kept so that other rows can be split alike."""
+
+    groups: Array
+    order: str
+    shares: Sequence[float]
+    holdout: float
+    seed: int
+    may_flatter: bool  # Whether the last rows should be tried too, if neighbours are alike.
+
+    def split(self) -> Split:
+        return divide(self.groups, self.order, self.shares, self.holdout, self.seed)
+
+    def of_rows(self, kept: Array) -> "Splitter":
+        return replace(self, groups=np.unique(self.groups[kept], return_inverse=True)[1])
 
 
 def _sequence(count: int, order: str, seed: int) -> Array:

@@ -33,7 +33,7 @@ class DiscoverJob(Job):
         default=None, description="Hold out the rows that come last by this column."
     )
     group: str | None = Field(default=None, description="Hold out whole groups of this column.")
-    method: Literal["auto", "mia", "combi", "multi", "ria"] = Field(
+    method: Literal["auto", "law", "mia", "combi", "multi", "ria"] = Field(
         default="auto", description="The algorithm."
     )
     keep: int | None = Field(
@@ -78,5 +78,7 @@ class DiscoverJob(Job):
             raise InputError("--degree applies only to --method combi or multi.")
         if self.neuron != "quadratic" and self.method in ("combi", "multi"):
             raise InputError(f"--method {self.method} has no neurons; give it --degree.")
-        if self.criterion != "regularity" and self.method == "auto":
-            raise InputError("--criterion needs a --method other than auto.")
+        if self.method == "law" and (self.neuron != "quadratic" or self.keep):
+            raise InputError("--method law has no --neuron or --keep.")
+        if self.criterion != "regularity" and self.method in ("auto", "law"):
+            raise InputError("--criterion needs a --method other than auto or law.")

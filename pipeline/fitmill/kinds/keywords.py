@@ -51,7 +51,7 @@ class DiscoverKeywords(JobKeywords, total=False):
     exclude: str | Sequence[str]
     time: str | None
     group: str | None
-    method: Literal["auto", "mia", "combi", "multi", "ria"]
+    method: Literal["auto", "law", "mia", "combi", "multi", "ria"]
     keep: int | None
     layers: int | None
     neuron: Literal["linear", "product", "quadratic"]

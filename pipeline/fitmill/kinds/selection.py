@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from functools import reduce
 from operator import or_
 
@@ -69,9 +70,18 @@ class Selection:
                 raise InputError(f"The column '{name}' is never \"{label}\". {hint}".strip())
         return leaf_values(self.table, roots, date_origins(self.table, column_names(*roots)))
 
-    def require_present(self, names: list[str]) -> None:
+    def require_present(self, names: list[str], allows_codes: bool = False) -> None:
         """Drop the rows that lack a value in any of these columns, and refuse infinities."""
-        self._require([(name, self.table[name]) for name in names])
+        self._require([(name, self.table[name]) for name in names], allows_codes)
+
+    def refuse_codes(self, names: list[str], rows: Array) -> None:
+        """Refuse what looks like a code for a missing value, such as −999, on a mask of rows."""
+        self._refuse_codes([(name, self.table[name]) for name in names], rows)
+
+    def _refuse_codes(self, columns: list[tuple[str, Column]], rows: Array) -> None:
+        if not self.table.has_named_codes:
+            for name, column in columns:
+                refuse_missing_code(name, column, rows, self.table.place)
 
     def require_labels(self, names: list[str]) -> None:
         """Drop the rows that are blank in any of these columns."""
@@ -87,21 +97,24 @@ class Selection:
             ]
         )
 
-    def _require(self, columns: list[tuple[str, Column]]) -> None:
+    def _require(self, columns: list[tuple[str, Column]], allows_codes: bool = False) -> None:
         before = self.kept.copy()
         self.columns = list(dict.fromkeys([*self.columns, *dict(columns)]))
         counts: dict[str, int] = {}
         for name, column in columns:
             if not column.is_complete:
-                self.refuse(np.isinf(column.values), f"The column '{name}' is infinite")
+                self._refuse_infinity(name, column)
                 is_missing = before & np.isnan(column.values)
                 counts[name] = max(counts.get(name, 0), int(is_missing.sum()))
                 self.kept &= ~is_missing
         self._missing += Counter(counts)
         self._dropped += int(np.count_nonzero(before) - np.count_nonzero(self.kept))
-        if not self.table.has_named_codes:
-            for name, column in columns:
-                refuse_missing_code(name, column, self.kept, self.table.place)
+        if not allows_codes:
+            self._refuse_codes(columns, self.kept)
+
+    def _refuse_infinity(self, name: str, column: Column) -> None:
+        if not column.is_complete:
+            self.refuse(np.isinf(column.values), f"The column '{name}' is infinite")
 
     def values(self, *roots: Node) -> list[Array]:
         """Evaluate expressions of columns on all rows, and keep only the rows that have them."""
@@ -118,6 +131,20 @@ class Selection:
         self.faults += branch.faults
         self.columns = list(dict.fromkeys([*self.columns, *branch.columns]))
         return self._look_up(list(roots))
+
+    def also_requiring(self, names: list[str]) -> "Selection":
+        """A copy, without the rows that lack a value in any of these columns."""
+        narrower = copy(self)
+        narrower.kept = self.kept.copy()
+        narrower._missing = self._missing.copy()
+        narrower.require_present(names, allows_codes=True)
+        return narrower
+
+    def allow_blanks(self, names: list[str]) -> None:
+        """Note that these columns are read, and refuse their infinities, but drop no row."""
+        for name in names:
+            self._refuse_infinity(name, self.table[name])
+        self.columns = list(dict.fromkeys([*self.columns, *names]))
 
     def root_weights(
         self, weights: str | None, sigma: str | None, option: str = "--weights"

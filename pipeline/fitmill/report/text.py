@@ -47,14 +47,11 @@ class Summary:
     verdict: str
     equation: str
     tables: Sequence[Grid]
-    definitions: str = ""  # Lines of the equation that are too many to show at once.
+    whole_equation: str = ""  # If it is too long for a terminal. A page folds it away.
     footnote: str = ""
 
     def __str__(self) -> str:
-        lines = self.equation.splitlines()
-        if count := len(self.definitions.splitlines()):
-            lines.insert(0, f"… {count} lines of definitions, which --json includes …")
-        equation = "\n".join(f"  {line}" for line in lines)
+        equation = "\n".join(f"  {line}" for line in self.equation.splitlines())
         return paragraphs(self.verdict, equation, *self.tables, self.footnote)
 
 

@@ -80,14 +80,14 @@ class UnitStage(Stage[Problem, Result]):
 class Sequel(Stage[Problem, Result], Generic[Problem, InnerResult, Result]):
     """Runs another search to its end, then decides what follows. Name it for what it follows."""
 
-    inner: Stage[Problem, InnerResult]
+    inner: Stage[Any, InnerResult]
     is_quiet: ClassVar[bool] = False  # Whether the inner search stays out of the history.
 
     @abstractmethod
     def after(self, problem: Problem, result: InnerResult) -> Step[Result]:
         """Go on from the inner search's result."""
 
-    def view(self, problem: Problem) -> Problem:
+    def view(self, problem: Problem) -> Any:
         """The problem as the inner search sees it."""
         return problem
 

@@ -44,7 +44,7 @@ _RELEASE = Resolve(1e-7, 200, NEAR_DAMPING)
 
 _UNIT_VALUES = 40_000  # Starts × rows × parameters. Fewer, and Python's own time would show.
 _MOST_IN_UNIT = 8
-_NEAR_LEAD = 1.3  # Times the best RSS: what is worth refining.
+_NEAR_LEAD = 1.5  # Times the best RSS: what is worth refining.
 _POOR_FIT = 0.5  # Of the response's squares about its mean.
 _POOR_CHI_SQUARE = 2  # For each row.
 _USUAL_NEAR_STEPS = 5
@@ -52,7 +52,7 @@ _USUAL_NEAR_STEPS = 5
 _EASY_FINDS = 4
 # for so many generations with no gain: if the best was found twice, if once, and more if in doubt.
 _PATIENCE_IF_CONFIRMED = 2
-_PATIENCE_IF_NOT = 6
+_PATIENCE_IF_NOT = 10
 _PATIENCE_FOR_DOUBT = 2
 _MOST_GENERATIONS = 60
 _MOST_BARREN_GENERATIONS = 6  # With no candidate that could be integrated.

@@ -14,6 +14,7 @@ import numpy as np
 from fitmill.gmdh.laws.candidates import Candidate, distinct
 from fitmill.gmdh.laws.growth import Workshop, children
 from fitmill.gmdh.laws.openings import OPENINGS, envelope, opened, plain_factors
+from fitmill.gmdh.laws.prices import input_price
 from fitmill.gmdh.laws.rounding import loosened
 from fitmill.gmdh.laws.simplifying import simplified
 from fitmill.gmdh.laws.tree import Sum
@@ -21,10 +22,12 @@ from fitmill.gmdh.laws.tuning import values_of
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Stage, Step, UnitStage
 
-# How many times over its price a law is charged, when each parent of a layer is picked.
-_THRIFTS = (8.0, 1.0, 30.0, 120.0)
-_KEPT = 12  # At each of those.
+# Prices, beyond that of naming each input once. A wide layer has a parent from within each.
+_BUDGETS = (30.0, 55.0, 90.0, 170.0)
+_KEPT = 8  # Within each.
+_THRIFT = 30.0  # The child that is best at this many times its price is finished too.
 _FINISHED = 2  # Children of a parent that are tuned fully. As many again are only rounded.
+_PROMISING = 1.5  # Times the best variance. A dear opening that leaves more is not finished.
 _MOST_ALONE = 2  # Layers in a row in which only the best is grown.
 _PATIENCE = 2  # Wide layers with no gain.
 _GAIN = 2.0
@@ -109,7 +112,10 @@ class LawLayer(UnitStage[Workshop, Ladder]):
         outsides = dict.fromkeys([(), plain_factors(problem.sample)])
         laws = (law for outside in outsides for law in opened(problem, number, outside, link))
         tried = _tried(problem, (loosened(simplified(law), problem.sample) for law in laws), link)
-        return Brood(self._finished(problem, tried, 1), len(tried), False)
+        bar = self.ladder.laws[0].misfit + problem.judge.judging.rows * math.log(_PROMISING)
+        cheap = _within(problem, tried, _BUDGETS[1])
+        promising = [own for own in tried if own.misfit < bar or own in cheap]
+        return Brood(self._finished(problem, promising, 1), len(tried), False)
 
     def _grown(self, workshop: Workshop, parent: Candidate) -> Brood:
         every = children(workshop, parent)
@@ -120,7 +126,7 @@ class LawLayer(UnitStage[Workshop, Ladder]):
 
     def _finished(self, workshop: Workshop, rough: list[Candidate], count: int) -> list[Candidate]:
         judge = workshop.judge
-        first = {own.law.form: own for own in [*rough[:count], *distinct(rough, _THRIFTS[2])[:1]]}
+        first = {own.law.form: own for own in [*rough[:count], *distinct(rough, _THRIFT)[:1]]}
         rest = [own for own in rough if own.law.form not in first][:count]
         return [
             *(own for each in first.values() for own in judge.finished(each)),
@@ -130,7 +136,9 @@ class LawLayer(UnitStage[Workshop, Ladder]):
     def advance(self, problem: Workshop, outputs: Sequence[Brood]) -> Step[Ladder]:
         before = self.ladder
         every = [*before.laws, *(law for brood in outputs for law in brood.laws)]
-        kept = distinct(own for thrift in _THRIFTS for own in distinct(every, thrift)[:_KEPT])
+        kept = distinct(
+            own for budget in _BUDGETS for own in _within(problem, every, budget)[:_KEPT]
+        )
         tuned = sum(brood.tuned for brood in outputs)
         was_best = self.parents[:1] == before.laws[:1]
         is_gain = kept[0].misfit < before.laws[0].misfit - 2 * _PATTERN
@@ -161,6 +169,12 @@ def _error(workshop: Workshop, candidate: Candidate) -> float:
     return float(np.mean(errors**2))
 
 
+def _within(workshop: Workshop, laws: Iterable[Candidate], budget: float) -> list[Candidate]:
+    """In order of cost."""
+    count = len(workshop.sample.inputs)
+    return distinct(own for own in laws if own.price < budget + count * (input_price(count) + 1))
+
+
 def _tried(workshop: Workshop, laws: Iterable[Sum], link: int) -> list[Candidate]:
     return distinct(
         workshop.judge.tried(law, link) for law in {own.form: own for own in laws}.values()
@@ -177,17 +191,18 @@ def _next(workshop: Workshop, ladder: Ladder) -> LawLayer | None:
     if workshop.judge.unexplained(best) > _HOPELESS.get(ladder.wide, np.inf):
         return None
     if ladder.has_lost:
-        return None
+        return None if ladder.wide else LawLayer(ladder, [], len(OPENINGS), is_wide=True)
     ceiling = best.price - _LEAST_PART if ladder.is_settled else np.inf
     eligible = [
         own for own in ladder.laws if own.law.form not in ladder.grown and own.price < ceiling
     ]
     parents = [best] if is_new and not ladder.is_settled else []
-    for thrift in _THRIFTS:
-        parents += [own for own in distinct(eligible, thrift) if own not in parents][:1]
+    for budget in _BUDGETS:
+        affordable = _within(workshop, eligible, budget)
+        parents += [own for own in affordable if own not in parents][:1]
     is_plain = not any(isinstance(own.base, Sum) for term in best.law.terms for own in term.factors)
     is_known = ladder.is_settled and is_plain and len(best.law.terms) == 1
-    openings = 0 if ladder.wide or is_known else len(OPENINGS) + 1
+    openings = 0 if ladder.wide or is_known else len(OPENINGS)
     return (
         LawLayer(ladder, parents, openings, is_wide=True)
         if (parents or openings) and not is_known

@@ -23,9 +23,9 @@ _ROUNDS = 3
 _NEWCOMERS = 20
 _MOST_DEPTH = 5
 _MOST_TERMS = 8
-_MOST_PRUNED = 60
+_MOST_PRUNED = 70
 _DISTINCT = 1e-9  # Of the squares of one term, what another must leave.
-_MOST_IN_DIVISOR = 20  # Terms that are tried there from the first.
+_MOST_IN_DIVISOR = 28  # Terms that are tried there from the first.
 _PLATEAU = 0.75  # A target that levels off is often above this share of its top.
 _MOST_UNDEFINED = 0.2  # Of the target's squares, on rows where noise keeps it from being undone.
 _NEAR_WHOLE = 0.2
@@ -40,6 +40,7 @@ class Opening(NamedTuple):
     slope: Callable[[Array], Array]  # Of the target by the sum, from the target.
     is_positive: bool = True
     has_top: bool = False
+    is_ratio: bool = False  # Whether the sum is divided by another.
 
 
 def _power(power: float) -> Opening:
@@ -57,6 +58,7 @@ def _beside_one(sign: float, terms: list[Term]) -> Factor:
 
 OPENINGS = (
     *map(_power, (1, -1, 0.5, -0.5)),
+    *(_power(power)._replace(is_ratio=True) for power in (1, 0.5)),
     Opening(lambda terms: (applied("exp", *terms),), np.log, np.abs),
     Opening(
         lambda terms: (applied("asin", *terms),),
@@ -114,18 +116,13 @@ def plain_factors(sample: Sample) -> tuple[Factor, ...]:
 def opened(
     workshop: Workshop, number: int, outside: tuple[Factor, ...], link: int
 ) -> Iterator[Sum]:
-    """Of one of `OPENINGS`, or with the number after theirs, a ratio. `outside` multiplies it."""
+    """Of one of `OPENINGS`, which `outside` multiplies."""
     sample = workshop.sample
     scale = product_of(outside, sample)
     weights = np.abs(scale) * sample.links[link].slopes
     rest = zeroed(sample.target / scale)
     unit = float(np.copysign(1, np.sum(rest * weights)))
     rest = rest * unit
-    if number == len(OPENINGS):
-        for above, below in _sums(workshop, rest, weights, is_ratio=True):
-            divisor = applied("", Term(1.0), *below).raised(-1)
-            yield Sum.of(Term(unit, (*outside, applied("", *above), divisor)))
-        return
     opening = OPENINGS[number]
     if opening.has_top:
         nearly, top = np.quantile(rest, [0.85, 0.98]).tolist()
@@ -136,12 +133,18 @@ def opened(
     target = opening.undone(np.where((rest > 0) | (not opening.is_positive), rest, np.nan))
     squares = (rest * weights) ** 2
     if squares[~np.isfinite(target)].sum() <= _MOST_UNDEFINED * squares.sum():
-        for terms, _ in _sums(workshop, target, weights * opening.slope(rest)):
-            yield Sum.of(Term(unit, (*outside, *opening.around(terms))))
+        for above, below in _sums(
+            workshop, target, weights * opening.slope(rest), opening.is_ratio, outside
+        ):
+            if opening.is_ratio:
+                above = [
+                    Term(1.0, (applied("", *above), applied("", Term(1.0), *below).raised(-1)))
+                ]
+            yield Sum.of(Term(unit, (*outside, *opening.around(above))))
 
 
 def _sums(
-    workshop: Workshop, target: Array, weights: Array, is_ratio: bool = False
+    workshop: Workshop, target: Array, weights: Array, is_ratio: bool, outside: tuple[Factor, ...]
 ) -> Iterator[tuple[list[Term], list[Term]]]:
     """Short sums for a target, each with any divisor's terms: y = P/(1 + Q) is y = P − y·Q."""
     atoms = workshop.atoms
@@ -151,8 +154,11 @@ def _sums(
     stems = np.array([weights, -target][: 1 + is_ratio])
     # Each term is a stem's number, and the powers of the atoms' bases.
     pool = {(0, own.tobytes()): own for own in atoms.commonest}
-    if is_ratio and len(pool) <= _MOST_IN_DIVISOR:
-        pool |= {(1, own.tobytes()): own for own in atoms.commonest[1:]}
+    if is_ratio and len(atoms.quadratic) <= _MOST_IN_DIVISOR:
+        pool = {(0, own.tobytes()): own for own in atoms.quadratic}
+        pool |= {(1, own.tobytes()): own for own in atoms.quadratic[1:]}
+    taken = [own.base for own in outside if isinstance(own.base, int)]
+    pool = {key: own for key, own in pool.items() if not own[taken].any()}
     chosen = np.empty(0, int)
     fitted = np.zeros((1, len(target)))
     for _ in range(_ROUNDS):

@@ -79,7 +79,8 @@ def price_of(law: Sum, inputs: int, rows: int, has_spare_scale: bool = False) ->
     total = 0.0
     for term in law.terms:
         ratio = None if term.is_free else RATIOS.get(abs(term.coefficient))
-        total += _TERM + ratio.price if ratio else coefficient_price(rows)
+        free = coefficient_price(rows)
+        total += min(_TERM + ratio.price, free - 1) if ratio else free
         total += sum(factor_price(own, inputs, rows, term.is_free) for own in term.factors)
     if has_spare_scale and all(term.is_free for term in law.terms):
         total -= coefficient_price(rows) - _TERM

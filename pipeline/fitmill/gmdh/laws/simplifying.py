@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from fitmill.gmdh.laws.tree import FUNCTIONS, Factor, Sum, Term, applied
+from fitmill.gmdh.laws.tree import FUNCTIONS, Factor, Sum, Term, applied, places
 
 
 def simplified(law: Sum) -> Sum:
@@ -128,3 +128,24 @@ def _is_like(one: Factor, other: Factor) -> bool:
 def _without(term: Term, common: tuple[Factor, ...]) -> Term:
     inverses = (own.raised(-own.power) for own in common if own not in term.factors)
     return term.of(*(own for own in term.factors if own not in common), *inverses)
+
+
+def without_inner_fractions(law: Sum) -> Sum:
+    """Write 1/(1 + K/s) as s/(K + s), which reads better, and is defined at zero."""
+    for place in places(law):
+        for position, index, factor in place.factors():
+            match factor:
+                case Factor(
+                    Sum(
+                        [Term(factors=()) as level, Term(factors=[Factor(int()) as inner]) as other]
+                    ),
+                    -1.0,
+                    "",
+                    False,
+                ) if inner.power < 0 and not inner.is_free:
+                    above = inner.raised(-inner.power)
+                    below = factor.around(Sum.of(other.of(), level.of(above)))
+                    return without_inner_fractions(
+                        simplified(place.with_factor(position, index, above, below))
+                    )
+    return law

@@ -87,7 +87,10 @@ class Atoms:
         pairs = map(sum, combinations_with_replacement(inputs, 2))
         decays = units[[base.function == "exp" for base in self.bases]]
         decaying = [decay + own for decay in decays for own in (0, *inputs[:_MOST_DECAYING])]
-        self.commonest = np.vstack([0 * units[:1], inputs, logs, *pairs, *decaying])  # Of terms.
+        # The commonest terms: those of a quadratic, and then some others.
+        self.quadratic = np.vstack([0 * units[:1], inputs, *pairs])
+        distances = 2 * units[count:][[not base.function for base in self.bases[count:]]]
+        self.commonest = np.vstack([self.quadratic, logs, distances, *decaying])
 
     def _is_allowed(self, powers: Array) -> Array:
         of_inputs = powers[:, : len(self.sample.inputs)]

@@ -54,7 +54,7 @@ class Factor:
         """Whether it has nothing to tune."""
         return not self.is_free and (isinstance(self.base, int) or self.base.is_fixed)
 
-    @cached_property
+    @property
     def form(self) -> str:
         """Alike for factors that differ only in their free constants."""
         base = (
@@ -79,7 +79,7 @@ class Term:
     def at(self, coefficient: float, is_free: bool = True) -> "Term":
         return Term(float(coefficient), self.factors, is_free)
 
-    @cached_property
+    @property
     def form(self) -> str:
         """Of its factors."""
         return "*".join(factor.form for factor in self.factors)
@@ -104,6 +104,8 @@ class Sum:
             for term in self.terms
         )
 
+    # Only a sum caches. In Python 3.11 each cached property has one lock, so two that call each
+    # other can deadlock threads.
     @cached_property
     def form(self) -> str:
         return "+".join(

@@ -14,6 +14,7 @@ from fitmill.gmdh.criteria import misfit
 from fitmill.gmdh.networks.network import Layer, Network
 from fitmill.gmdh.networks.pairs import PairSearch, Tile
 from fitmill.gmdh.problem import Problem
+from fitmill.gmdh.splits import Block
 from fitmill.gmdh.top_k import Ranking
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
@@ -88,6 +89,23 @@ def _disjoint(pairs: Array, count: int) -> list[int]:
     return picks
 
 
+def readout_gram(problem: Problem, network: Network, layer: Layer, block: Block) -> Array:
+    signals = network.signals(problem, block)
+    outputs = layer.outputs(len(problem.features), problem.reader(block), signals)
+    target = problem.standard_target(block.rows)
+    residual = target - signals[0] if len(signals) else target
+    return problem.gram(np.vstack([np.ones_like(target), signals, outputs, residual]), block.rows)
+
+
+def solved_readout(gram: Array, network: Network) -> tuple[Array, Array]:
+    """The coefficients for the residual, and those for the new prediction."""
+    ridge = np.diag([0] + [_RIDGE] * (len(gram) - 2))
+    change = _SHRINKAGE * np.linalg.solve(gram[:-1, :-1] + ridge, gram[:-1, -1])
+    readout = change.copy()
+    readout[1] += bool(network.layers)
+    return change, readout
+
+
 @portable
 @dataclass(frozen=True)
 class ReadOut(UnitStage[Problem, Growth]):
@@ -103,18 +121,10 @@ class ReadOut(UnitStage[Problem, Growth]):
         )
 
     def evaluate_unit(self, problem: Problem, unit: int) -> Array:
-        grams = []
-        for block in problem.split.chunks[unit].blocks:
-            signals = self.growth.network.signals(problem, block)
-            outputs = self.layer.outputs(len(problem.features), problem.reader(block), signals)
-            target = problem.standard_target(block.rows)
-            residual = target - signals[0] if len(signals) else target
-            grams.append(
-                problem.gram(
-                    np.vstack([np.ones_like(target), signals, outputs, residual]), block.rows
-                )
-            )
-        return np.asarray(sum(grams))
+        blocks = problem.split.chunks[unit].blocks
+        return np.asarray(
+            sum(readout_gram(problem, self.growth.network, self.layer, own) for own in blocks)
+        )
 
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Growth]:
         network = self.growth.network
@@ -122,11 +132,8 @@ class ReadOut(UnitStage[Problem, Growth]):
         grams = np.array(outputs)
         fitted = grams[~is_checking].sum(axis=0)
         checking = grams[is_checking].sum(axis=0)
-        ridge = np.diag([0] + [_RIDGE] * (len(fitted) - 2))
-        readout = _SHRINKAGE * np.linalg.solve(fitted[:-1, :-1] + ridge, fitted[:-1, -1])
-        error = float(misfit(checking[:, :, None], readout[:, None])[0] / checking[0, 0])
-        if network.layers:  # It fitted the residual, so add the prediction back.
-            readout[1] += 1
+        change, readout = solved_readout(fitted, network)
+        error = float(misfit(checking[:, :, None], change[:, None])[0] / checking[0, 0])
         errors = [*self.growth.errors, error]
         growth = replace(
             self.growth, network=network + replace(self.layer, readout=readout), errors=errors

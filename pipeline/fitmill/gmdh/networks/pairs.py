@@ -111,7 +111,7 @@ class PairSearch:
         if self.network.checked_on is None:
             scores, coefficients = judge(problem.settings.criterion, grams)
         else:
-            scores, coefficients = _judge_by_fit(grams[0])
+            scores, coefficients = judge_by_fit(grams[0])
         padded = np.zeros((6, len(left)))
         padded[:terms] = coefficients
         members = np.array(
@@ -120,7 +120,7 @@ class PairSearch:
         return best_of(scores, members, padded, self.keep)
 
 
-def _judge_by_fit(gram: Array) -> tuple[Array, Array]:
+def judge_by_fit(gram: Array) -> tuple[Array, Array]:
     """Score by the fit itself, and scale each neuron's output to unit size for the readout."""
     shrunk = gram.copy()
     terms = np.arange(1, len(gram) - 1)

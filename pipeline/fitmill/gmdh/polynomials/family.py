@@ -5,22 +5,22 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
+from itertools import combinations
 
 import numpy as np
 
 from fitmill.formula.nodes import ONE, Node, make, weighted_sum
 from fitmill.gmdh.equation import Definitions, clipped, power, shifted
-from fitmill.gmdh.family import Family, Written
+from fitmill.gmdh.family import TRUSTED_ERROR, Family, Written
 from fitmill.gmdh.gauss_jordan import solve
 from fitmill.gmdh.problem import Problem
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
-from fitmill.search.protocol import Plan, Step, UnitStage
+from fitmill.search.protocol import Plan, Step, UnitStage, run_inline
 
 Term = tuple[int, ...]  # The features that are multiplied, in order; () is the constant.
 
 _NEAR_ZERO = 20  # Standard deviations. Powers of an input any farther away are nearly collinear.
-_TRUSTED_ERROR = 0.05  # Of the target's variance.
 
 
 @portable
@@ -69,6 +69,11 @@ class Basis:
             else:
                 row[:] = known[term] if term else 1
         return values
+
+
+def repeats_a_column(problem: Problem, term: Term) -> bool:
+    """Whether it multiplies levels of one category, which gives only zero, or one of them again."""
+    return any(problem.features.is_level_of_same(*pair) for pair in combinations(term, 2))
 
 
 def _product(term: Term, known: dict[Term, Array]) -> Array:
@@ -130,6 +135,14 @@ class Polynomials(Family):
         kept = Basis([basis.terms[index] for index in used], basis.origins)
         return cls(errors, kept, np.ascontiguousarray(coefficients[:, used]))
 
+    @classmethod
+    def constant(cls, problem: Problem) -> "Polynomials":
+        return cls([1.0], Basis.centred(problem, [()]), np.zeros((1, 1)))
+
+    def refitted(self, problem: Problem) -> "Polynomials":
+        subsets = [1 + np.flatnonzero(own[1:]) for own in self.coefficients]
+        return self.of(self.basis, run_inline(SumTerms(self.basis), problem), subsets, self.errors)
+
     def features(self, problem: Problem) -> Array:
         return self.basis.features
 
@@ -146,7 +159,7 @@ class Polynomials(Family):
             len(self.basis.terms[index]) > 1 for index in np.flatnonzero(self.coefficients[model])
         )
         return (
-            problem.widened_limits() if is_curved and self.errors[model] > _TRUSTED_ERROR else None
+            problem.widened_limits() if is_curved and self.errors[model] > TRUSTED_ERROR else None
         )
 
     def write(self, problem: Problem, definitions: Definitions) -> list[Written]:
@@ -162,7 +175,7 @@ class Polynomials(Family):
             if limits := self._limits(problem, model):
                 node = clipped(node, *(problem.centre + problem.scale * end for end in limits))
             size = int(np.count_nonzero(standardised[1:]))
-            written.append(Written("polynomial", size, node, definitions.needs(node)))
+            written.append(Written("polynomial", size, node))
         return written
 
     def _product(self, definitions: Definitions, term: Term) -> Node:

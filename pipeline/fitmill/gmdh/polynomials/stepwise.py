@@ -7,14 +7,21 @@ terms are distinct; the winner is then rewritten about zero if that is shorter.
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
 from fitmill.gmdh.criteria import judge
 from fitmill.gmdh.family import Findings
-from fitmill.gmdh.polynomials.family import Basis, Polynomials, SumTerms, Term, subset_grams
+from fitmill.gmdh.polynomials.family import (
+    Basis,
+    Polynomials,
+    SumTerms,
+    Term,
+    repeats_a_column,
+    subset_grams,
+)
 from fitmill.gmdh.problem import Problem
 from fitmill.gmdh.top_k import smallest
 from fitmill.numerics.arrays import Array
@@ -27,6 +34,7 @@ _MOST_DEGREE = 6
 _MOST_TERMS = 200
 _NEWCOMERS = 60  # Of the inputs, and as many again of the products.
 _MOST_PARENTS = 400  # Of the inputs that are multiplied by others before being chosen themselves.
+_LUCKY_SHARE = 0.5  # Of what a term pays for its rivals.
 _ALL_SIZES_LISTED = 8  # Above this, the table of models has only the powers of two.
 
 
@@ -42,8 +50,7 @@ class Draft:
 
 
 def begin(problem: Problem) -> Stage[Problem, Findings]:
-    constant = Polynomials([1.0], Basis.centred(problem, [()]), np.zeros((1, 1)))
-    return Screen(Draft(constant, math.inf, 0, 0))
+    return Screen(Draft(Polynomials.constant(problem), math.inf, 0, 0))
 
 
 @portable
@@ -92,13 +99,20 @@ class Screen(UnitStage[Problem, Findings]):
         # Minus what each product alone would take off the RSS: (parents, features).
         changes = -np.nan_to_num(matches**2 / sizes)
         changes[[len(term) == _MOST_DEGREE for term in parents.terms]] = 0
+        for row, term in zip(changes, parents.terms, strict=True):
+            for index in term:
+                row[problem.features.is_level_of_same(np.arange(count), index)] = 0
         singles = [(int(index),) for index in smallest(changes[0], _NEWCOMERS)]
         best = smallest(changes[1:].ravel(), 2 * _NEWCOMERS).tolist()
         products = dict.fromkeys(
             tuple(sorted((*parents.terms[1 + position // count], position % count)))
             for position in best
         )
-        newcomers = [term for term in products if len(term) <= _MOST_DEGREE][:_NEWCOMERS]
+        newcomers = [
+            term
+            for term in products
+            if len(term) <= _MOST_DEGREE and not repeats_a_column(problem, term)
+        ][:_NEWCOMERS]
         held = self.draft.polynomial.basis.terms
         basis = Basis(_divisors([*held, *singles, *newcomers]), parents.origins)
         return Step(AfterCentredSums(SumTerms(basis), basis, self.draft, changes.size))
@@ -159,6 +173,16 @@ def _price(problem: Problem, term: Term) -> float:
     """
     rivals = math.comb(len(problem.features) + len(term) - 1, len(term))
     return math.log(problem.split.searched_rows) + 2 * math.log(rivals) + len(term)
+
+
+def unflattered(problem: Problem, family: Polynomials) -> Polynomials:
+    """The folds that checked each model also chose its terms, which took luck for merit."""
+    rows = problem.split.searched_rows
+    luck = np.array([_price(problem, term) - math.log(rows) for term in family.basis.terms])
+    errors = family.errors * np.exp(
+        (family.coefficients[:, 1:] != 0) @ luck[1:] * _LUCKY_SHARE / rows
+    )
+    return replace(family, errors=errors.tolist())
 
 
 def _select(

@@ -5,12 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitmill.errors import listed
-from fitmill.formula.printer import to_text
+from fitmill.formula.nodes import Node
+from fitmill.formula.printer import quoted, to_text
+from fitmill.gmdh.bounds import written_bounded
 from fitmill.gmdh.equation import Definitions
-from fitmill.gmdh.holdout import Verdict
+from fitmill.gmdh.family import Named, Written
+from fitmill.gmdh.method import Verdict
 from fitmill.gmdh.problem import Problem
 from fitmill.kinds.discovery.inputs import Encoding
-from fitmill.kinds.discovery.result import Alternative, Model, SplitSummary, chosen_fields
+from fitmill.kinds.discovery.result import Alternative, Law, Model, SplitSummary, chosen_fields
+from fitmill.kinds.fitting.records import Parameter
 from fitmill.kinds.result import Notice, finite
 from fitmill.numerics.arrays import Array
 
@@ -28,8 +32,10 @@ def build_model(
     split: SplitSummary,
     notices: list[Notice],
 ) -> Model:
-    definitions = Definitions(encoding.leaves, {target, *encoding.names})
-    models = _alternatives(problem, verdict, encoding, definitions)
+    definitions = Definitions(_leaves(problem, encoding), {target, *encoding.names})
+    families = verdict.findings.families
+    written = [model for family in families for model in family.write(problem, definitions)]
+    models = _alternatives(problem, verdict, written, target, encoding, definitions)
     lines = definitions.as_text()
     read = {name for model in models for name in model.importance}
     return Model(
@@ -43,54 +49,111 @@ def build_model(
         left_out=encoding.left_out,
         models=models,
         definitions=lines,
-        ranges={name: ends for name, ends in encoding.ranges.items() if name in read},
+        ranges={name: ends for name, ends in _ranges(problem, encoding).items() if name in read},
         categories={name: labels for name, labels in encoding.categories.items() if name in read},
         date_origins={name: origin for name, origin in encoding.origins.items() if name in read},
         time_units={name: unit for name, unit in encoding.units.items() if name in {*read, target}},
-        warnings=[*_verdict_notices(verdict), *_input_notices(problem, target, encoding), *notices],
+        warnings=[
+            *_verdict_notices(verdict),
+            *_law_notices(written[verdict.findings.chosen]),
+            *_input_notices(problem, target, encoding),
+            *notices,
+        ],
+    )
+
+
+def _leaves(problem: Problem, encoding: Encoding) -> list[Node]:
+    """A column needs no stand-in if its blanks' rows were dropped."""
+    blanks = problem.features.blanks
+    return [
+        leaf.args[0] if leaf.op == "ifblank" and not blanks[owner].any() else leaf
+        for leaf, owner in zip(encoding.leaves, problem.features.owners.tolist(), strict=True)
+    ]
+
+
+def _ranges(problem: Problem, encoding: Encoding) -> dict[str, tuple[float, float]]:
+    """Of the rows that the models were fitted to. A column's first feature is its value."""
+    features = problem.features
+    owners, firsts = np.unique(features.owners, return_index=True)
+    return {
+        name: (float(features.lowest[first]), float(features.highest[first]))
+        for owner, first in zip(owners, firsts, strict=True)
+        if (name := encoding.names[owner]) not in encoding.categories
+    }
+
+
+def _law(target: str, named: Named) -> Law:
+    return Law(
+        formula=f"{quoted(target)} = {to_text(named.expression)}",
+        parameters={
+            name: Parameter(value=value, stderr=finite(error))
+            for name, (value, error) in named.parameters.items()
+        },
+        noise="proportional" if named.is_relative else "gaussian",
     )
 
 
 def _alternatives(
-    problem: Problem, verdict: Verdict, encoding: Encoding, definitions: Definitions
+    problem: Problem,
+    verdict: Verdict,
+    written: list[Written],
+    target: str,
+    encoding: Encoding,
+    definitions: Definitions,
 ) -> list[Alternative]:
-    families = verdict.findings.families
-    written = [model for family in families for model in family.write(problem, definitions)]
-    errors = [error for family in families for error in family.errors]
+    reviewed = verdict.reviewed
+    has_floor = np.isfinite(problem.natural_bounds[0])
     alternatives = []
     for number, model in enumerate(written):
-        used = sorted(set(problem.features.owners[model.needs.features].tolist()))
-        changes = verdict.importance[number].tolist()
+        expression = model.expression
+        if verdict.is_bounded[number] or (has_floor and model.form in ("network", "piecewise")):
+            expression = written_bounded(problem, expression)
+        needs = definitions.needs(expression)
+        used = sorted(set(problem.features.owners[needs.features].tolist()))
+        changes = reviewed.importance[number].tolist()
+        lower, upper = reviewed.r2_intervals[number].tolist()
         total = sum(changes[index] for index in used) or 1
         alternatives.append(
             Alternative(
                 form=model.form,
                 size=model.size,
-                error=finite(errors[number] * problem.scale**2),
-                r2=finite(verdict.r2[number]),
+                error=finite(verdict.errors[number]),
+                r2=finite(reviewed.r2[number]),
+                r2_interval=(lower, upper) if np.isfinite(lower) else None,
+                law=model.named and _law(target, model.named),
                 importance={encoding.names[index]: changes[index] / total for index in used},
-                expression=to_text(model.expression),
-                lines=model.needs.definitions,
+                expression=to_text(expression),
+                lines=needs.definitions,
             )
         )
     return alternatives
 
 
 def _verdict_notices(verdict: Verdict) -> Iterator[Notice]:
-    r2 = verdict.r2[verdict.findings.chosen]
+    r2 = verdict.reviewed.r2[verdict.findings.chosen]
     if verdict.r2_last_rows is not None:
         yield Notice(
             code="serial_correlation",
             message="Neighbouring rows have similar residuals (correlation "
-            f"{verdict.serial_correlation:.2f}). If the rows are in time order, expect the last "
-            f"rows' R² of {verdict.r2_last_rows:.3g} on later rows, and give --time. If they are a "
-            f"sorted experiment, the R² of {r2:.3g} holds for new settings within its range.",
+            f"{verdict.reviewed.serial_correlation:.2f}). If the rows are in time order, "
+            f"expect the last rows' R² of {verdict.r2_last_rows:.3g} on later rows, and give "
+            f"--time. If they are a sorted experiment, the R² of {r2:.3g} holds for new settings "
+            "within its range.",
         )
     if r2 <= 0:
         yield Notice(
             code="no_skill",
             message="On the held-out rows, the model does no better than their mean. "
             "Look for other inputs, or gather more rows.",
+        )
+
+
+def _law_notices(chosen: Written) -> Iterator[Notice]:
+    if chosen.named and not chosen.named.leaves_noise:
+        yield Notice(
+            code="lack_of_fit",
+            message="The residuals have a pattern, so this equation only approximates the data. "
+            "Don't read its form as the true one, or use it outside the inputs' ranges.",
         )
 
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fitmill.errors import InputError, listed
-from fitmill.formula.nodes import Node, make
+from fitmill.formula.nodes import Node, make, number
 from fitmill.gmdh.problem import Features
+from fitmill.gmdh.scope import FEWEST_BLANKS
 from fitmill.kinds.columns import date_origins, numbers, time_units
 from fitmill.numerics.arrays import Array
 from fitmill.tables.numbers import MISSING
@@ -18,6 +19,9 @@ from fitmill.tables.table import Column, Table
 _MOST_CATEGORIES = 64  # Of one column; the rarer ones are not told apart.
 _COUNTER_NAME = re.compile(r"(.*[\W_])?(id|idx|index|row|no|nr|#)\.?|unnamed.*", re.IGNORECASE)
 _COUNTER = "a row counter"
+
+
+_Feature = tuple[Node, Array, tuple[float, float]]  # Its expression, values and extent.
 
 
 def screen(table: Table, names: list[str], kept: Array) -> tuple[list[str], dict[str, str]]:
@@ -64,20 +68,25 @@ class Encoding:
 
     names: list[str] = field(default_factory=list)
     leaves: list[Node] = field(default_factory=list)  # Each feature, in the formula language.
-    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     categories: dict[str, list[str]] = field(default_factory=dict)
     origins: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
 
 
-def encode(table: Table, names: list[str], kept: Array) -> tuple[Features, Encoding]:
-    """Make features of the kept rows, leaving out constant columns and copies of others."""
+def encode(
+    table: Table, names: list[str], kept: Array, marks_blanks: bool
+) -> tuple[Features, Encoding]:
+    """Make features of the kept rows, leaving out constant columns and copies of others.
+
+    A blank gets a stand-in. With `marks_blanks`, a column with many gets a feature that shows them.
+    """
     encoding = Encoding(origins=date_origins(table, names), units=time_units(table, names))
     rows = slice(None) if kept.all() else kept
     columns = []
     extents = []
     owners = []
+    blanks = {}
     by_extent: dict[tuple[float, float], list[tuple[str, Array]]] = defaultdict(list)
     for name in names:
         column = table[name]
@@ -89,13 +98,24 @@ def encode(table: Table, names: list[str], kept: Array) -> tuple[Features, Encod
             if isinstance(rows, slice)
             else Column(column.kind, column.values[rows], column.labels)
         )
-        peers = by_extent[column.extent]
+        is_blank = None if column.is_complete else np.isnan(column.values)
+        given = (
+            column
+            if is_blank is None
+            else Column(column.kind, column.values[~is_blank], column.labels)
+        )
+        extent = given.extent if len(given.values) else (0.0, 0.0)
+        peers = by_extent[extent]
         twin = next((other for other, values in peers if _equal(values, column.values)), None)
-        if twin or column.extent[0] == column.extent[1]:
+        if twin or extent[0] == extent[1]:
             encoding.left_out[name] = f"a copy of {twin}" if twin else "constant"
             continue
         peers.append((name, column.values))
-        for leaf, values, extent in _features_of(name, column, encoding):
+        every = list(_features_of(name, given, encoding))
+        if is_blank is not None:
+            blanks[len(encoding.names)] = is_blank
+            every = _with_stand_ins(every, is_blank, marks_blanks and column.kind != "text")
+        for leaf, values, extent in every:
             encoding.leaves.append(leaf)
             columns.append(values)
             extents.append(extent)
@@ -105,18 +125,17 @@ def encode(table: Table, names: list[str], kept: Array) -> tuple[Features, Encod
         reasons = listed(f"{name} is {reason}" for name, reason in encoding.left_out.items())
         raise InputError(f"No column varies enough to be an input: {reasons}.")
     lowest, highest = np.array(extents).T
-    return Features(columns, lowest, highest, np.array(owners)), encoding
+    return Features(columns, lowest, highest, np.array(owners), blanks), encoding
 
 
 def _equal(first: Array, second: Array) -> bool:
-    return first[:64].tobytes() == second[:64].tobytes() and np.array_equal(first, second)
+    return first[:64].tobytes() == second[:64].tobytes() and np.array_equal(
+        first, second, equal_nan=True
+    )
 
 
-def _features_of(
-    name: str, column: Column, encoding: Encoding
-) -> Iterator[tuple[Node, Array, tuple[float, float]]]:
+def _features_of(name: str, column: Column, encoding: Encoding) -> Iterator[_Feature]:
     if column.kind != "text":
-        encoding.ranges[name] = column.extent
         yield make("column", value=name), column.values, column.extent
         return
     counts = np.bincount(column.values.astype(int))
@@ -126,3 +145,16 @@ def _features_of(
     for code in np.sort(commonest[1:] if len(present) == 2 else commonest[:_MOST_CATEGORIES]):
         match = make("match", value=(name, column.labels[code]))
         yield match, column.values == code, (0, 1)
+
+
+def _with_stand_ins(features: list[_Feature], is_blank: Array, is_marked: bool) -> list[_Feature]:
+    """From the features of the rows that aren't blank. A blank is the median, or of no category."""
+    found: list[_Feature] = []
+    for leaf, values, extent in features:
+        stand_in = 0.0 if leaf.op == "match" else float(np.quantile(values, 0.5, method="lower"))
+        filled = np.full(len(is_blank), stand_in, values.dtype)
+        filled[~is_blank] = values
+        found.append((make("ifblank", leaf, number(stand_in)), filled, extent))
+    if is_marked and is_blank.sum() >= FEWEST_BLANKS:
+        found.append((make("isblank", features[0][0]), is_blank, (0, 1)))
+    return found

@@ -14,19 +14,32 @@ from fitmill.formula.parser import parse_lines
 from fitmill.formula.printer import quoted
 from fitmill.kinds.accuracy import Accuracy
 from fitmill.kinds.columns import matched_by_name, numbers, observed, predicted
+from fitmill.kinds.fitting.records import Parameter
 from fitmill.kinds.result import Record, Result
 from fitmill.numerics.arrays import Array
 from fitmill.tables.sources import as_table
 from fitmill.tables.table import Column, Table
 
+_MOST_READABLE = 2900  # Characters.
+
+
+class Law(Record):
+    """A law with its constants as parameters, ready for `fit`."""
+
+    formula: str
+    parameters: dict[str, Parameter]
+    noise: str  # "proportional" if its errors grow with the target, and else "gaussian".
+
 
 class Alternative(Record):
     """One of the models met during the search."""
 
-    form: str  # "polynomial" or "network".
+    form: str  # "law", "polynomial", "piecewise" or "network".
     size: int  # Terms besides the constant, or neurons.
     error: float | None  # The checking criterion: a mean square, in the target's units.
     r2: float | None
+    r2_interval: tuple[float, float] | None = None
+    law: Law | None = None
     importance: dict[str, float]
     expression: str
     lines: list[int]  # The definitions that the expression needs.
@@ -48,8 +61,10 @@ class Model(Result):
     equation: str
     inputs: list[str]
     importance: dict[str, float]
-    r2: float | None  # On rows that took no part in fitting or selection.
+    r2: float | None  # On rows that had taken no part in fitting or selection.
+    r2_interval: tuple[float, float] | None = None  # 95%.
     r2_last_rows: float | None
+    law: Law | None = None  # If the equation is one.
     split: SplitSummary
     rows: int
     candidates: int
@@ -83,6 +98,18 @@ class Model(Result):
             }
             for number, model in enumerate(self.models)
         ]
+
+    @property
+    def best_short(self) -> int | None:
+        """The number of the model with the least checking error, of those that can be read."""
+        short = {
+            number: model.error
+            for number, model in enumerate(self.models)
+            if not model.lines
+            and len(model.expression) < _MOST_READABLE
+            and model.error is not None
+        }
+        return min(short, key=short.__getitem__, default=None)
 
     def pick(self, number: int | None) -> "Model":
         """The same result with another of `models` as its equation."""
@@ -152,6 +179,8 @@ def chosen_fields(
         "inputs": list(model.importance),
         "importance": model.importance,
         "r2": model.r2,
+        "r2_interval": model.r2_interval,
+        "law": model.law,
     }
 
 

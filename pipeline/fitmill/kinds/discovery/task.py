@@ -1,30 +1,40 @@
 """A discover job joined with its table."""
 
-from functools import cached_property, partial
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
 from fitmill.errors import InputError, listed
 from fitmill.formula.binding import column_names, find_column
 from fitmill.gmdh import method
-from fitmill.gmdh.holdout import Verdict
+from fitmill.gmdh.method import Verdict
 from fitmill.gmdh.polynomials import subsets
 from fitmill.gmdh.problem import Features, Problem, Settings
-from fitmill.gmdh.splits import divide, duplicate_groups
+from fitmill.gmdh.scope import FEWEST_ROWS
+from fitmill.gmdh.splits import Splitter, duplicate_groups
+from fitmill.gmdh.wild import extreme_cells
 from fitmill.jobs.discover import DiscoverJob
 from fitmill.kinds.columns import rising_date, time_units
 from fitmill.kinds.discovery.build_result import build_model
 from fitmill.kinds.discovery.inputs import encode, screen
 from fitmill.kinds.discovery.result import Model, SplitSummary
 from fitmill.kinds.group_keys import grouping
+from fitmill.kinds.result import Notice
 from fitmill.kinds.selection import Selection
 from fitmill.numerics.arrays import Array
 from fitmill.search.protocol import Stage
 from fitmill.tables.table import Table
 
-FEWEST_ROWS = 8
 _NEURON_TERMS = {"linear": 3, "product": 4, "quadratic": 6}
-_DEFAULT_LAYERS = {"auto": 40, "mia": 20, "ria": 20, "multi": 100, "combi": subsets.MOST_TERMS}
+_DEFAULT_LAYERS = {
+    "auto": 40,
+    "law": 12,
+    "mia": 20,
+    "ria": 20,
+    "multi": 100,
+    "combi": subsets.MOST_TERMS,
+}
 _TRAINING_SHARE = 2 / 3
 
 
@@ -39,20 +49,24 @@ class DiscoverTask:
         target = table.numbers(self.target)
         if table[self.target].kind == "date":
             raise InputError(f"The target '{self.target}' holds dates, not numbers.")
-        self.selection.require_present([self.target])
+        self.selection.require_present([self.target], allows_codes=True)
         roots = None if job.weights is None else self.selection.root_weights(job.weights, None)
         self.split_by = self._split_column()
         self.order = job.split or ("last" if self.split_by and not job.group else "random")
         names, left_out = self._inputs()
-        self.selection.require_present(names)
+        self.selection.allow_blanks(names)
         require = self.selection.require_labels if job.group else self.selection.require_present
         require([self.split_by] if self.split_by else [])
         self.selection.require_rows(FEWEST_ROWS, "discover")
         kept = self.selection.kept
-        features, self.encoding = encode(table, names, kept)
+        features, self.encoding = encode(table, names, kept, job.method == "auto")
         self.encoding.left_out = left_out | self.encoding.left_out
         self.encoding.units |= time_units(table, [self.target])
         self.problem = self._problem(features, target[kept], None if roots is None else roots[kept])
+        # A rare code for a missing value is a wild one, and needs no word from the user.
+        is_tame = kept.copy()
+        is_tame[np.flatnonzero(kept)[extreme_cells(self.problem)[:, 0]]] = False
+        self.selection.refuse_codes([self.target, *names], is_tame)
         if job.method in ("combi", "multi"):
             subsets.check_size(self.problem)
 
@@ -64,10 +78,9 @@ class DiscoverTask:
             )
         weights = None if roots is None else roots**2 / np.mean(roots**2)
         groups = self._groups(features.columns, target)
-        split = partial(divide, groups, shares=self._shares(), holdout=job.holdout, seed=job.seed)
         may_flatter = self.order != "last" and not job.group and job.holdout > 0
-        last_rows = partial(split, "last") if may_flatter else None
-        return Problem(features, target, weights, split(self.order), self._settings(), last_rows)
+        splitter = Splitter(groups, self.order, self._shares(), job.holdout, job.seed, may_flatter)
+        return Problem(features, target, weights, splitter.split(), self._settings(), splitter)
 
     @property
     def columns(self) -> list[str]:
@@ -124,7 +137,7 @@ class DiscoverTask:
 
     def _shares(self) -> list[float]:
         job = self.job
-        if job.method != "auto" and job.criterion != "kfold":
+        if job.method not in ("auto", "law") and job.criterion != "kfold":
             return [_TRAINING_SHARE, 1 - _TRAINING_SHARE]
         folds = job.folds
         if self.split_by:  # A few groups make a few folds.
@@ -145,12 +158,31 @@ class DiscoverTask:
 
     def conclude(self, outcome: Verdict) -> Model:
         name = "groups" if self.job.group else {"last": "last_rows"}.get(self.order, self.order)
-        rows = self.problem.split
         split = SplitSummary(
             name=name,
             by=self.split_by,
-            searched_rows=rows.searched_rows,
-            held_out_rows=len(rows.held_out),
+            searched_rows=outcome.searched_rows,
+            held_out_rows=outcome.held_out_rows,
         )
-        notices = self.selection.notices
-        return build_model(self.problem, outcome, self.target, self.encoding, split, notices)
+        notices = list(self._wild_notices(outcome.scope.wild))
+        notices += self.selection.also_requiring(
+            [self.encoding.names[own] for own in outcome.scope.required]
+        ).notices
+        problem = outcome.scope.of(self.problem).on_all_rows
+        return build_model(problem, outcome, self.target, self.encoding, split, notices)
+
+    def _wild_notices(self, cells: Array) -> Iterator[Notice]:
+        """A row whose target and input are both extreme is named by its input."""
+        rows = np.flatnonzero(self.selection.kept)
+        names = [*self.encoding.names, self.target]
+        by_row = {int(rows[row]): names[owner] for row, owner in sorted(cells.tolist())}
+        if by_row:
+            spelt = (
+                f"{name} = {self.table[name].values[row]:g} on {self.table.place(row)}"
+                for row, name in by_row.items()
+            )
+            yield Notice(
+                code="wild_values",
+                message=f"{len(by_row):,} row(s) were left out for a value far from what the "
+                f"others suggest: {listed(spelt)}. Correct it, or another cell of its row.",
+            )
