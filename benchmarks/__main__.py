@@ -14,6 +14,8 @@ SUITES = (
     "odes",
     "gmdh_speed",
     "gmdh_accuracy",
+    "laws",
+    "messy",
     "gmdh_scale",
     "forecast",
     "cluster",

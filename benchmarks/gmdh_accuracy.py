@@ -29,6 +29,9 @@ def scores(name, method):
         known, new = train_test_split(frame, test_size=0.25, random_state=seed)
         if method == "boosting":
             model = HistGradientBoostingRegressor(random_state=0).fit(known[inputs], known[target])
+        elif method == "short":
+            model = fitmill.discover(known, target)
+            model = model.pick(model.best_short)
         else:
             model = fitmill.discover(known, target, method=method)
         yield r2_score(new[target], model.predict(new[inputs]))
@@ -37,7 +40,7 @@ def scores(name, method):
 def run():
     if not has_shared_data():
         return
-    methods = ("boosting", "auto", "mia", "ria", "combi", "multi")
+    methods = ("boosting", "auto", "short", "mia", "ria", "combi", "multi")
     table = {
         method: np.array([list(scores(name, method)) for name in TUNED_PEER]) for method in methods
     }
@@ -46,9 +49,9 @@ def run():
         note = f"boosting {medians['boosting'][index]:.3f}, tuned gmdh {peer:.3f}"
         report(f"auto on {name}", medians["auto"][index], at_least=peer - 0.01, note=note)
     for method in methods:
-        report(
-            f"mean, {method}", medians[method].mean(), at_least=0.8 if method == "auto" else None
-        )
+        target = {"auto": 0.82, "short": 0.785}.get(method)
+        each = " ".join(f"{own:.3f}" for own in medians[method])
+        report(f"mean, {method}", medians[method].mean(), at_least=target, note=each)
     report(
         "worst split of any method of ours",
         min(table[each].min() for each in methods[1:]),
