@@ -31,9 +31,9 @@ _EXACT = 1e-12  # Of the target's variance: nothing is left to explain.
 _FEWEST_ROWS = 20  # With fewer, a fold can't tell a network when to stop.
 # Over the root of the rows checked, about the standard error of the ratio of two models' errors.
 # It is much smaller if both were checked on the very same rows.
-_NOISE_ON_ALL_FOLDS = 0.7
+_NOISE_ON_ALL_FOLDS = 0.5
 _NOISE_ON_SOME_FOLDS = 2
-_FLATTERY_ROWS = 1.5  # What a network gains by stopping where its own fold liked best.
+_FLATTERY_ROWS = 0.5  # What a network gains by stopping where its own fold liked best.
 _LAW_ALLOWANCE = (
     1.3  # Times the least error. A law with relative errors isn't fitted to minimise it.
 )

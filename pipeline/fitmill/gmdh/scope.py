@@ -17,7 +17,10 @@ FEWEST_ROWS = 8
 FEWEST_BLANKS = 8  # In a column, for a model to learn what they stand for.
 _SAMPLE_ROWS = 4000
 _MOST_TERMS = 40
-_TIGHT = 0.02  # Of the variance. Beside so little noise, a stand-in would be a gross error.
+# Shares of the variance that are noise. Below the first, any stand-in would be a gross error. Below
+# the second, a few rows aren't worth one.
+_TIGHT = 0.01
+_NOISY = 0.1
 _WORK = 2e8
 
 
@@ -74,10 +77,11 @@ class Triage(UnitStage[Problem, Scope]):
         design = (term_values(terms, rows.raw) * rows.roots)[:, is_whole].T
         target = (rows.target * rows.roots)[is_whole]
         errors = target - design @ np.linalg.lstsq(design, target)[0]
-        is_tight = errors @ errors < _TIGHT * (len(target) - len(terms))
-        return np.array(
-            [own for own in needed if is_tight or features.blanks[own].sum() < FEWEST_BLANKS], int
-        )
+        error = errors @ errors / max(len(target) - len(terms), 1)
+        most = {
+            own: _TIGHT if features.blanks[own].sum() >= FEWEST_BLANKS else _NOISY for own in needed
+        }
+        return np.array([own for own in needed if error < most[own]], int)
 
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Scope]:
         scope = replace(self.scope, required=outputs[0])

@@ -26,7 +26,7 @@ from fitmill.numerics.arrays import Array, zeroed
 
 _NUDGE = 1e-6
 _MOST_TERMS = 8  # In a sum.
-_MOST_SIZE = 30  # Terms and factors. Anything longer is an approximation, and slow to tune.
+MOST_SIZE = 30  # Terms and factors. Anything longer is an approximation, and slow to tune.
 _MOST_DEPTH = 4  # Atoms in a new term.
 _LEAST_PROFIT = -5.0  # A screen only roughly foresees what tuning will gain.
 # How many children of each sort are tuned.
@@ -77,7 +77,7 @@ def children(workshop: Workshop, parent: Candidate) -> list[Child]:
         if child.profit > _LEAST_PROFIT and spare[child.sort]:
             frees_powers = child.sort == "limber term"
             law = loosened(simplified(child.law), workshop.sample, frees_powers)
-            if law.form not in kept and size_of(law) <= _MOST_SIZE:
+            if law.form not in kept and size_of(law) <= MOST_SIZE:
                 spare[child.sort] -= 1
                 kept[law.form] = child._replace(law=law)
     return list(kept.values())

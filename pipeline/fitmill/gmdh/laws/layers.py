@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fitmill.gmdh.laws.candidates import Candidate, distinct
-from fitmill.gmdh.laws.growth import Workshop, children
+from fitmill.gmdh.laws.growth import MOST_SIZE, Workshop, children
 from fitmill.gmdh.laws.openings import OPENINGS, envelope, opened, plain_factors
 from fitmill.gmdh.laws.prices import input_price
 from fitmill.gmdh.laws.rounding import loosened
 from fitmill.gmdh.laws.simplifying import simplified
-from fitmill.gmdh.laws.tree import Sum
+from fitmill.gmdh.laws.tree import Sum, size_of
 from fitmill.gmdh.laws.tuning import values_of
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Stage, Step, UnitStage
@@ -111,10 +111,12 @@ class LawLayer(UnitStage[Workshop, Ladder]):
         number = unit - len(self.parents)
         outsides = dict.fromkeys([(), plain_factors(problem.sample)])
         laws = (law for outside in outsides for law in opened(problem, number, outside, link))
-        tried = _tried(problem, (loosened(simplified(law), problem.sample) for law in laws), link)
+        laws = (loosened(simplified(law), problem.sample) for law in laws)
+        tried = _tried(problem, (law for law in laws if size_of(law) <= MOST_SIZE), link)
         bar = self.ladder.laws[0].misfit + problem.judge.judging.rows * math.log(_PROMISING)
         cheap = _within(problem, tried, _BUDGETS[1])
-        promising = [own for own in tried if own.misfit < bar or own in cheap]
+        affordable = _within(problem, tried, _BUDGETS[-1])
+        promising = [own for own in affordable if own.misfit < bar or own in cheap]
         return Brood(self._finished(problem, promising, 1), len(tried), False)
 
     def _grown(self, workshop: Workshop, parent: Candidate) -> Brood:
@@ -151,7 +153,7 @@ class LawLayer(UnitStage[Workshop, Ladder]):
             grown=[*before.grown, *(own.law.form for own in self.parents)],
             layers_left=before.layers_left - 1,
             is_settled=bool(is_noise) and not is_gain,
-            has_lost=error > before.rival and not is_noise,
+            has_lost=error > before.rival,
             alone=before.alone + 1,
             candidates=before.candidates + tuned,
         )
@@ -191,7 +193,8 @@ def _next(workshop: Workshop, ladder: Ladder) -> LawLayer | None:
     if workshop.judge.unexplained(best) > _HOPELESS.get(ladder.wide, np.inf):
         return None
     if ladder.has_lost:
-        return None if ladder.wide else LawLayer(ladder, [], len(OPENINGS), is_wide=True)
+        is_over = ladder.wide or ladder.is_settled
+        return None if is_over else LawLayer(ladder, [], len(OPENINGS), is_wide=True)
     ceiling = best.price - _LEAST_PART if ladder.is_settled else np.inf
     eligible = [
         own for own in ladder.laws if own.law.form not in ladder.grown and own.price < ceiling

@@ -34,6 +34,7 @@ _TRUSTED = 0.15  # Of the variance, on the scale where a law's errors are even.
 _MANY_INPUTS = 4
 _MEASURED = (0.02, 0.5)  # Of the variance, left by a polynomial. More may be a wave.
 _CLEARLY_BETTER = 0.7
+_MOST_CONVINCING_PRICE = 80.0
 _MOST_PIECES = 12
 _LEFT_BY_PIECES = 0.96  # Of the squares of residuals that are only noise.
 _FINAL_WORK = 2e8
@@ -137,9 +138,10 @@ class Finals(UnitStage[Problem, Found]):
         is_exact = layers.is_exact(_workshop(problem, self.inputs), ladder)
         best = replace(laws.laws[-1], leaves_noise=is_exact or self._leaves_noise(problem, laws))
         laws = Laws(errors.tolist(), self.inputs, [*laws.laws[:-1], best])
-        return Step(
-            Found(laws, ladder.candidates, best.leaves_noise and (is_exact or ladder.is_settled))
-        )
+        # A long law that leaves much noise may be hiding a fine pattern, which networks would find.
+        is_convincing = errors[-1] < _MEASURED[0] or listed[-1].price < _MOST_CONVINCING_PRICE
+        is_settled = is_exact or (ladder.is_settled and best.leaves_noise and is_convincing)
+        return Step(Found(laws, ladder.candidates, bool(is_settled)))
 
     def _listed(self, problem: Problem, judge: Judge, finished: list[Candidate]) -> list[Candidate]:
         """Some simpler laws, and then the best. None, if that is a constant."""

@@ -1,4 +1,4 @@
-"""Blend an ensemble of networks with one of piecewise models, as far as their folds favour it."""
+"""Blend an ensemble of networks with one of piecewise models, in the share that checks best."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage
 
 _DEPTHS_LISTED = (1, 4, 16)
-_SHARES = np.array([0, 0.3, 0.5, 0.7])
+_SHARES = np.array([0.3, 0.5, 0.65])
 _MOST_FROM_MEAN = 0.3  # Of the error, or of what is explained if that is less.
 _USUAL_WORK = 600  # Of predicting one row.
 
@@ -59,7 +59,7 @@ class Blend(UnitStage[Problem, Networks]):
         most = _MOST_FROM_MEAN * np.clip(1 - errors, 0, errors)
         errors -= np.minimum(np.var(on_sample, axis=0).mean(axis=2), most)
         best = int(errors[:, -1].argmin())
-        partner = self.pieced.ensemble.refitted(problem.thinned(AMPLE_ROWS)) if best else None
+        partner = self.pieced.ensemble.refitted(problem.thinned(AMPLE_ROWS))
         return Step(
             Networks(
                 errors[best].tolist(), self.networks, self._depths, partner, float(_SHARES[best])

@@ -21,8 +21,8 @@ from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitStage
 
 _BOUND = 4.0  # On a neuron's output, in standard deviations.
-_RIDGE = 20.0  # In rows' worth of a neuron.
-_SHRINKAGE = 0.75  # The learning rate, as in Friedman's gradient boosting (Ann. Stat. 29, 2001).
+_RIDGE = 12.0  # In rows' worth of a neuron.
+_SHRINKAGE = 0.6  # The learning rate, as in Friedman's gradient boosting (Ann. Stat. 29, 2001).
 _PATIENCE = 6  # Layers.
 _WORTHWHILE = 1e-3  # The share of the checking error that a layer must remove to renew patience.
 # Between searches of all pairs, only the inputs of the best few pairs compete.

@@ -21,7 +21,8 @@ _MOST_ROUNDS = 14
 _MOST_PIECES = 3  # In a term.
 _NEWCOMERS = 80
 _MOST_FEATURES = 40  # That have pieces, besides categories.
-_FEWEST_ROWS = 10  # On which a term is not zero.
+_FEWEST_ROWS = 10  # On which a product is not zero. A lone piece, such as a category, needs fewer.
+_FEWEST_ALONE = 4
 _PIECE_PRICE = 2.0
 _GAIN = 2e-4  # For each row. A round that lowers the cost by less is the last.
 _OWN = 1e-3  # A product with less of its squares outside its parent is much the same as that.
@@ -138,7 +139,8 @@ class _Shelf:
         means = overlaps / squares.sum(axis=1, keepdims=True)
         along = matches @ self.single.T - means * matches.sum(axis=1, keepdims=True)
         gains = zeroed(along**2 / ((1 + _OWN) * sizes - means * overlaps))
-        fewest = min(_FEWEST_ROWS, len(residual) / 8)
+        fewest = np.array([[_FEWEST_ROWS if own else _FEWEST_ALONE] for own in parents])
+        fewest = np.minimum(fewest, len(residual) / 8)
         gains[(stems != 0).astype(np.float32) @ self.support.T < fewest] = 0
         features = np.array([own.feature for own in self.pieces])
         for row, parent in zip(gains, parents, strict=True):
