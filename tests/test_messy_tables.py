@@ -123,3 +123,13 @@ def test_a_numpy_seed_is_the_same_seed():
         GMDHRegressor("mia", random_state=own).fit(X, data["y"]) for own in (3, np.int64(3))
     )
     assert one.model_ == other.model_
+
+
+def test_a_zero_among_the_held_out_rows_does_not_spoil_a_model_of_logs():
+    table = survey(600, 0).assign(day=range(600))
+    table.loc[599, "price"] = 0
+    model = fitmill.discover(table, "price", time="day")
+    assert any("exp(" in own.expression for own in model.models if own.form == "piecewise")
+    assert all(
+        np.isfinite(model.pick(own).predict(table)).all() for own in range(len(model.models))
+    )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fitmill.formula.nodes import Node, make, number
 from fitmill.formula.printer import to_texts
-from fitmill.gmdh.problem import Scaling
+from fitmill.gmdh.features import Scaling
 
 
 class Needs(NamedTuple):

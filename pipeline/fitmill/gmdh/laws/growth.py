@@ -29,7 +29,8 @@ _MOST_TERMS = 8  # In a sum.
 MOST_SIZE = 30  # Terms and factors. Anything longer is an approximation, and slow to tune.
 _MOST_DEPTH = 4  # Atoms in a new term.
 _LEAST_PROFIT = -5.0  # A screen only roughly foresees what tuning will gain.
-# How many children of each sort are tuned.
+# How many children of each sort are tuned. A *limber* one has the parent's powers freed. Beside a
+# *sole* factor, its inputs have no powers of their own.
 _QUOTAS = {
     "term": 5,
     "limber term": 3,

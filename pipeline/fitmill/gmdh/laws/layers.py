@@ -30,14 +30,14 @@ _FINISHED = 2  # Children of a parent that are tuned fully. As many again are on
 _PROMISING = 1.5  # Times the best variance. A dear opening that leaves more is not finished.
 _MOST_ALONE = 2  # Layers in a row in which only the best is grown.
 _PATIENCE = 2  # Wide layers with no gain.
-_GAIN = 2.0
+_GAIN = 2.0  # The least fall in cost that counts as one.
 _LEAST_PART = 10.0  # The price of the cheapest addition to a law.
 _PATTERN = 25.0  # The best of many children may take this much off the misfit of pure noise.
 _MOST_NOISE = 0.1  # Of the variance. What leaves more may just be far from the law.
 _EXACT = 1e-18  # As a variance.
 # The search gives up after so many wide layers, if its best leaves this share of the variance.
 _HOPELESS = {1: 0.1, 2: 0.02, 3: 0.005}
-_FAR_OFF = 0.03
+_FAR_OFF = 0.03  # Of the variance, left by a product of powers.
 _UNIT_WORK = 1e8
 
 
@@ -49,14 +49,12 @@ class Ladder:
     laws: list[Candidate]  # Best first.
     grown: list[str]  # The forms that have had children.
     layers_left: int
-    rival: (
-        float  # A mean square that the best must be under, for a wide layer to be worth its time.
-    )
+    rival: float  # A mean square. Unless the best is under it, the search is cut short.
     is_settled: bool = False  # Whether some best law has left only noise.
     has_lost: bool = False  # To the rival.
     alone: int = 0  # Layers since the last wide one.
-    wide: int = 0
-    stalled: int = 0
+    wide: int = 0  # Layers with several parents, or the openings.
+    stalled: int = 0  # Wide layers since the last gain.
     bar: float = math.inf  # The best cost after the last wide layer.
     candidates: int = 0
 
@@ -76,6 +74,7 @@ def begin(workshop: Workshop, most_layers: int, rival: float) -> Stage[Workshop,
     ladder = Ladder(distinct([*products, judge(judge.constant)]), [], most_layers, rival)
     # A target that changes sign has no product of powers, but may have one as its envelope.
     is_signed = workshop.sample.target.min() < 0 < workshop.sample.target.max()
+    is_signed &= outline.misfit < np.inf
     if is_exact(workshop, ladder):
         return LawLayer(ladder, [])
     best = ladder.laws[0]
@@ -195,19 +194,18 @@ def _next(workshop: Workshop, ladder: Ladder) -> LawLayer | None:
     if ladder.has_lost:
         is_over = ladder.wide or ladder.is_settled
         return None if is_over else LawLayer(ladder, [], len(OPENINGS), is_wide=True)
-    ceiling = best.price - _LEAST_PART if ladder.is_settled else np.inf
-    eligible = [
-        own for own in ladder.laws if own.law.form not in ladder.grown and own.price < ceiling
-    ]
+    if ladder.is_settled and _is_plain_product(best.law):
+        return None
     parents = [best] if is_new and not ladder.is_settled else []
+    ceiling = best.price - _LEAST_PART if ladder.is_settled else np.inf
+    new = (own for own in ladder.laws if own.law.form not in ladder.grown)
+    eligible = [own for own in new if own.price < ceiling]
     for budget in _BUDGETS:
-        affordable = _within(workshop, eligible, budget)
-        parents += [own for own in affordable if own not in parents][:1]
-    is_plain = not any(isinstance(own.base, Sum) for term in best.law.terms for own in term.factors)
-    is_known = ladder.is_settled and is_plain and len(best.law.terms) == 1
-    openings = 0 if ladder.wide or is_known else len(OPENINGS)
-    return (
-        LawLayer(ladder, parents, openings, is_wide=True)
-        if (parents or openings) and not is_known
-        else None
-    )
+        parents += [own for own in _within(workshop, eligible, budget) if own not in parents][:1]
+    openings = 0 if ladder.wide else len(OPENINGS)
+    return LawLayer(ladder, parents, openings, is_wide=True) if parents or openings else None
+
+
+def _is_plain_product(law: Sum) -> bool:
+    """Then nothing could be simpler."""
+    return len(law.terms) == 1 and all(isinstance(own.base, int) for own in law.terms[0].factors)

@@ -53,7 +53,7 @@ def with_round_coefficients(law: Sum, sample: Sample, link: int, most: int) -> S
         if tunable.constants[position].role != "coefficient" or not value:
             return value, -1.0
         squares = ((abs(value) - _RATIOS) / error) ** 2
-        savings = 2 * math.log(_UNROUND_SPREAD * abs(value) / error) - _RATIO_PRICES - squares
+        savings = 2 * np.log(_UNROUND_SPREAD * abs(value) / error) - _RATIO_PRICES - squares
         is_vague = (_RATIOS != 1) & (error > _MOST_VAGUE * abs(value))
         savings[is_vague | (squares > _MOST_DEVIATIONS**2)] = -1
         return math.copysign(_RATIOS[savings.argmax()], value), float(savings.max())

@@ -8,7 +8,7 @@ import numpy as np
 
 from fitmill.formula.nodes import ONE, ZERO, Node, make, number
 from fitmill.gmdh.equation import shifted
-from fitmill.gmdh.problem import Features
+from fitmill.gmdh.features import Features
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 

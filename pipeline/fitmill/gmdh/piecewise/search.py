@@ -140,12 +140,11 @@ class GrowMembers(UnitStage[Problem, Pieced]):
         rows = Rows.of(
             problem, problem.split.sample(_SAMPLE_ROWS, problem.settings.seed), self.offset
         )
-        best = max(
-            np.flatnonzero(np.array(errors) <= _SHORTER_IF_WITHIN * min(errors)).tolist(), default=0
-        )
-        # By size, since small tables have few terms at any size.
-        every = zip(_cut_down(problem, rows, ensemble.terms)[best:], errors[best:], strict=True)
-        kept = {len(terms): (terms, error) for terms, error in reversed(list(every))}.values()
+        # The sizes fall, so this is the shortest that is about as good as any.
+        best = np.flatnonzero(np.array(errors) <= _SHORTER_IF_WITHIN * min(errors)).max(initial=0)
+        every = list(zip(_cut_down(problem, rows, ensemble.terms), errors, strict=True))[best:]
+        # A small table has the same few terms at several sizes.
+        kept = {len(terms): (terms, error) for terms, error in reversed(every)}.values()
         readable = Piecewise.of(
             [error for _, error in kept], [[terms] for terms, _ in kept], self.offset
         )

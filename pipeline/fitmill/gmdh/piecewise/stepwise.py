@@ -23,6 +23,7 @@ _NEWCOMERS = 80
 _MOST_FEATURES = 40  # That have pieces, besides categories.
 _FEWEST_ROWS = 10  # On which a product is not zero. A lone piece, such as a category, needs fewer.
 _FEWEST_ALONE = 4
+_LEAST_LOGGED = 0.01  # Of a typical reading.
 _PIECE_PRICE = 2.0
 _GAIN = 2e-4  # For each row. A round that lowers the cost by less is the last.
 _OWN = 1e-3  # A product with less of its squares outside its parent is much the same as that.
@@ -52,7 +53,9 @@ class Rows(NamedTuple):
 def linked(problem: Problem, rows: Array, offset: float | None) -> Array:
     if offset is None:
         return problem.standard_target(rows)
-    return np.asarray(np.log(np.maximum(problem.target[rows], 0) + offset))
+    # A held-out row may be lower than any that chose the offset.
+    least = _LEAST_LOGGED * float(np.median(problem.target[problem.features.sample_rows]) + offset)
+    return np.asarray(np.log(np.maximum(problem.target[rows] + offset, least)))
 
 
 def strict_price(problem: Problem, rows: Rows) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fitmill.errors import InputError, listed
 from fitmill.formula.nodes import Node, make, number
-from fitmill.gmdh.problem import Features
+from fitmill.gmdh.features import Features
 from fitmill.gmdh.scope import FEWEST_BLANKS
 from fitmill.kinds.columns import date_origins, numbers, time_units
 from fitmill.numerics.arrays import Array

@@ -8,9 +8,10 @@ import numpy as np
 from fitmill.errors import InputError, listed
 from fitmill.formula.binding import column_names, find_column
 from fitmill.gmdh import method
+from fitmill.gmdh.features import Features
 from fitmill.gmdh.method import Verdict
 from fitmill.gmdh.polynomials import subsets
-from fitmill.gmdh.problem import Features, Problem, Settings
+from fitmill.gmdh.problem import Problem, Settings
 from fitmill.gmdh.scope import FEWEST_ROWS
 from fitmill.gmdh.splits import Splitter, duplicate_groups
 from fitmill.gmdh.wild import extreme_cells

@@ -1,5 +1,6 @@
 """A discovered model at a glance: verdict, equation, inputs, and the other models met."""
 
+import math
 import re
 from operator import itemgetter
 
@@ -8,6 +9,7 @@ from fitmill.report.text import Grid, Summary, facts, figure, verdict, with_time
 
 _LONGEST_EQUATION = 12  # Lines.
 _WIDEST = 100
+_LEAST_SHOWN = 1e-8
 # Quoted text, which is left alone, or the sign before a coefficient.
 _NEXT_TERM = re.compile(r"""(`[^`]*`|"[^"]*")| [+-] (?=[\d.e+-]+\*)""")
 _OUTCOMES = {"piecewise": "a piecewise equation"}
@@ -32,7 +34,7 @@ def summarise(model: Model) -> Summary:
             other.form,
             str(other.size),
             figure(other.error, 4),
-            figure(other.r2, 4),
+            _r2(other.r2),
         )
         for number, other in enumerate(model.models)
     ]
@@ -61,7 +63,7 @@ def _shown(model: Model) -> tuple[str, str, str]:
     if (number := model.best_short) is None:
         return "", model.equation, note
     short = model.pick(number)
-    note += f" The best short equation is model {number}, with an R² of {figure(short.r2, 4)}:"
+    note += f" The best short equation is model {number}, with an R² of {_r2(short.r2)}:"
     return _wrapped(short.equation), model.equation, note
 
 
@@ -72,6 +74,12 @@ def _wrapped(equation: str) -> str:
     return _NEXT_TERM.sub(
         lambda found: found[0] if found[1] else f"\n    {found[0].lstrip()}", equation
     )
+
+
+def _r2(value: float | None) -> str:
+    """Near 1, with enough digits to show how near."""
+    nines = -math.floor(math.log10(max(1 - (value or 0), _LEAST_SHOWN)))
+    return figure(value, max(4, nines + 1))
 
 
 def _parameters(law: Law) -> Grid:
@@ -86,11 +94,11 @@ def _statistics(model: Model) -> Grid:
     held_out = _SPLITS[split.name].format(split.held_out_rows) + (
         f" by {split.by}" if split.by else ""
     )
-    rows = [("R²", f"{figure(model.r2, 4)} on {held_out}, which the search never saw")]
+    rows = [("R²", f"{_r2(model.r2)} on {held_out}, which the search never saw")]
     if model.r2_interval:
-        rows.append(("95% interval", " to ".join(figure(end, 4) for end in model.r2_interval)))
+        rows.append(("95% interval", " to ".join(_r2(end) for end in model.r2_interval)))
     if model.r2_last_rows is not None:
-        rows.append(("", f"{figure(model.r2_last_rows, 4)} if the last rows are kept back instead"))
+        rows.append(("", f"{_r2(model.r2_last_rows)} if the last rows are kept back instead"))
     return facts(
         [
             *rows,
