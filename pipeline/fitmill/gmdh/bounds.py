@@ -25,7 +25,7 @@ def needs_bounds(problem: Problem, findings: Findings) -> Array:
     lowest, highest = features.lowest[:, None], features.highest[:, None]
     rng = generator(problem.settings.seed, 3)
     rows = features.sample[:, rng.integers(features.sample.shape[1], size=_POINTS)]
-    shares = rng.beta(0.5, 0.5, rows.shape)  # Often near an end.
+    shares = np.sin(rng.uniform(0, np.pi / 2, rows.shape)) ** 2  # Often near an end.
     points = [rows]
     for reach in (_REACH_IF_TRUSTED, _REACH_IF_NOT):
         margin = reach * (highest - lowest)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -70,9 +71,8 @@ class Review(UnitStage[Problem, Reviewed]):
 
     def _sums(self, problem: Problem, rows: Array) -> Array:
         """(6, models): squared errors and deviations, their products by groups, and the groups."""
-        held_out = problem.split.held_out
         target = problem.standard_target(rows)
-        mean = np.average(problem.standard_target(held_out), weights=_weights(problem, held_out))
+        mean = problem.kept("held-out mean", partial(_held_out_mean, problem))
         predicted = self._predictions(problem, self.findings.raw(problem, rows))
         squares = np.square(np.vstack([predicted, np.full(len(rows), mean)]) - target) * _weights(
             problem, rows
@@ -129,6 +129,11 @@ class Review(UnitStage[Problem, Reviewed]):
         correlation = float(residual[1:] @ residual[:-1] / squares)
         least = max(_NOTABLE_CORRELATION, _BEYOND_CHANCE / np.sqrt(len(rows)))
         return correlation if correlation > least else 0.0
+
+
+def _held_out_mean(problem: Problem) -> float:
+    rows = problem.split.held_out
+    return float(np.average(problem.standard_target(rows), weights=_weights(problem, rows)))
 
 
 def _weights(problem: Problem, rows: Array) -> Array:

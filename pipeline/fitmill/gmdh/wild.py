@@ -12,9 +12,9 @@ import numpy as np
 
 from fitmill.gmdh.family import Findings
 from fitmill.gmdh.problem import Problem
-from fitmill.gmdh.splits import in_blocks
 from fitmill.gmdh.top_k import smallest
 from fitmill.numerics.arrays import Array
+from fitmill.numerics.parts import count_parts
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage
 
@@ -27,6 +27,7 @@ _BEYOND_CHANCE_TWICE = 6.5  # For errors, which must stand apart on two scales.
 _LEAST_GAP = 4.0  # As a ratio.
 _EXPLAINED = 2.0  # Times the largest of the other rows' errors.
 _RESOLUTION = 1e-5  # Of the target's deviation. A smaller error may be rounding.
+_BLOCK_ROWS = 16_384
 _USUAL_WORK = 600
 
 
@@ -97,10 +98,11 @@ class Inspect(UnitStage[Problem, Inspection]):
 
     def plan(self, problem: Problem) -> Plan:
         rows = len(problem.target)
-        return Plan(len(in_blocks(np.arange(rows))), rows * _USUAL_WORK)
+        return Plan(count_parts(rows, _BLOCK_ROWS), rows * _USUAL_WORK)
 
     def evaluate_unit(self, problem: Problem, unit: int) -> tuple[Array, Array]:
-        rows = in_blocks(np.arange(len(problem.target)))[unit]
+        first = unit * _BLOCK_ROWS
+        rows = np.arange(first, min(first + _BLOCK_ROWS, len(problem.target)))
         sizes = error_sizes(
             problem, self.findings, self.findings.raw(problem, rows), problem.target[rows]
         )

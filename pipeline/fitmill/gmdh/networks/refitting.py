@@ -39,6 +39,18 @@ def _neuron_grams(problem: Problem, network: Network, layer: Layer, block: Block
     target = problem.standard_target(block.rows)
     if layer.readout is not None and len(signals):
         target = target - signals[0]
-    every = [np.ones_like(u), u, v, u * v, u * u, v * v][: problem.settings.neuron_terms]
-    columns = np.stack([*every, np.broadcast_to(target, u.shape)], axis=1)
-    return np.stack([problem.gram(own, block.rows) for own in columns], axis=2)
+    terms = problem.settings.neuron_terms
+    roots = problem.root_weights(block.rows)
+    columns = np.empty((7, len(target)))  # One neuron at a time stays in the cache.
+    grams = np.empty((7, 7, len(u)))
+    for neuron, pair in enumerate(zip(u, v, strict=True)):
+        columns[0], columns[1], columns[2], columns[6] = 1, *pair, target
+        np.multiply(*pair, out=columns[3])
+        np.square(columns[1:3], out=columns[4:6])
+        if roots is not None:
+            columns *= roots
+        grams[:6, :, neuron] = columns[:6] @ columns.T  # Not square, which BLAS does faster here.
+    grams[6, :6] = grams[:6, 6]
+    grams[6, 6] = columns[6] @ columns[6]
+    used = [*range(terms), 6]
+    return np.asarray(grams[np.ix_(used, used)])
