@@ -11,7 +11,7 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	@sh scripts/ensure redis postgres chromium
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

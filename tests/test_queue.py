@@ -4,6 +4,8 @@ import subprocess
 import pytest
 
 import fitmill
+from benchmarks.law_families import TUNED_ON
+from benchmarks.laws_data import readings
 from fitmill import DiscoverJob, FitJob
 from tests.data import DECAY, decay, friedman, write_csv
 from tests.servers import FITMILL, eventually
@@ -60,9 +62,13 @@ def test_a_killed_workers_run_is_finished_by_another(client, start_workers, monk
 
 
 @pytest.mark.parametrize(
-    ("rows", "inputs", "options"),
-    [(400_000, 60, {"method": "mia", "layers": 3}), (2_000, 1_000, {"layers": 2})],
+    ("database_url", "rows", "inputs", "options"),
+    [
+        ("postgresql", 400_000, 60, {"method": "mia", "layers": 3}),
+        ("sqlite", 2_000, 1_000, {"layers": 2}),
+    ],
     ids=["tall", "wide"],
+    indirect=["database_url"],
 )
 def test_two_workers_share_a_discovery_and_give_the_local_bits(
     client, start_workers, rows, inputs, options
@@ -72,3 +78,12 @@ def test_two_workers_share_a_discovery_and_give_the_local_bits(
     run = client.wait(client.submit(data, DiscoverJob(target="y", **options)), timeout=120)
     assert run.result == fitmill.discover(data, "y", **options)
     assert [each.shards > 0 for each in run.workers] == [True, True]
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_workers_find_the_same_law(client, start_workers):
+    start_workers(2)
+    inputs, y, _, _ = readings(*TUNED_ON["competitive inhibition"], noise=0.01)
+    run = client.wait(client.submit(inputs | {"y": y}, DiscoverJob(target="y")), timeout=120)
+    assert run.result == fitmill.discover(inputs | {"y": y}, "y")
+    assert run.result.law

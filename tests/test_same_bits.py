@@ -43,7 +43,7 @@ CASES = {
     "function": (FitJob(model=falling), decay()),
     "discover": (DiscoverJob(target="y", layers=6), friedman(6_000, 24)),
     "discover, in order": (
-        DiscoverJob(target="y"),
+        DiscoverJob(target="y", layers=2),
         decay(300) | {"y": np.cumsum(decay(300, noise=9)["y"])},
     ),
     "law": (
@@ -57,7 +57,7 @@ CASES = {
         friedman(900, 7),
     ),
     "combi": (DiscoverJob(target="y", method="combi"), friedman(500, 14)),
-    "multi": (DiscoverJob(target="y", method="multi", degree=2), friedman(500, 14)),
+    "multi": (DiscoverJob(target="y", method="multi", degree=2, layers=12), friedman(500, 14)),
     "forecast": (ForecastJob(target="y", horizon=5), {"y": seasonal(90)}),
     "forecast, no skill": (
         ForecastJob(target="y", horizon=5),
