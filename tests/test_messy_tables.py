@@ -133,3 +133,11 @@ def test_a_zero_among_the_held_out_rows_does_not_spoil_a_model_of_logs():
     assert all(
         np.isfinite(model.pick(own).predict(table)).all() for own in range(len(model.models))
     )
+
+
+@pytest.mark.parametrize("seed", [4, 5])
+def test_a_law_that_bends_to_a_wild_row_does_not_hide_it(seed):
+    data = product(300 if seed == 4 else 150, seed)
+    data["y"][np.argsort(data["y"])[-20]] = 0.5
+    model = fitmill.discover(data, "y", threads=1)
+    assert (model.equation, codes(model)) == ("y = 2 + x1*x2/3", ["wild_values"])

@@ -18,8 +18,10 @@ from fitmill.gmdh import auto
 from fitmill.gmdh.bounds import needs_bounds
 from fitmill.gmdh.family import AMPLE_ROWS, TRUSTED_ERROR, Family, Findings
 from fitmill.gmdh.holdout import Review, Reviewed
+from fitmill.gmdh.laws.family import Laws
 from fitmill.gmdh.networks import multilayer
 from fitmill.gmdh.polynomials import subsets
+from fitmill.gmdh.polynomials.family import Polynomials
 from fitmill.gmdh.problem import Problem
 from fitmill.gmdh.scope import Scope, Triage
 from fitmill.gmdh.wild import Inspect, Inspection, error_sizes, extreme_cells
@@ -36,6 +38,7 @@ _METHODS = {
     "multi": subsets.begin,
 }
 _MOST_RESTARTS = 2
+_EXACT = 1e-9  # Of the variance.
 _REFIT_WORK = 1000  # For a row and a family.
 _IDLE = 1e-3  # An input's share of the importance.
 
@@ -79,7 +82,21 @@ class AfterMethod(Sequel[Problem, Findings, Verdict]):
         return self.scope.of(problem)
 
     def after(self, problem: Problem, result: Findings) -> Step[Verdict]:
-        return Step(AfterInspection(Inspect(result), self.scope, self.restarts, result))
+        inspect = Inspect(result, [] if self.restarts else _stiff_models(result))
+        return Step(AfterInspection(inspect, self.scope, self.restarts, result))
+
+
+def _stiff_models(findings: Findings) -> list[int]:
+    """Every law, and the polynomial that competed with them. None, if the chosen model is exact."""
+    if findings.errors[findings.chosen] < _EXACT:
+        return []
+    is_stiff = [
+        isinstance(family, Laws)
+        or (isinstance(family, Polynomials) and number == len(family.errors) - 1)
+        for family in findings.families
+        for number in range(len(family.errors))
+    ]
+    return [own for own in np.flatnonzero(is_stiff).tolist() if own != findings.chosen]
 
 
 @portable

@@ -5,7 +5,7 @@ are exponential with one mean (Rényi). A ratio far beyond that mean is a gap th
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -92,31 +92,37 @@ class Inspection:
 @portable
 @dataclass(frozen=True)
 class Inspect(UnitStage[Problem, Inspection]):
-    """A unit is a block of rows."""
+    """A unit is a block of rows.
+
+    A flexible model may bend to a wild row, and so hide it. Stiffer ones are therefore heard too.
+    """
 
     findings: Findings
+    witnesses: list[int]  # The numbers of those other models.
 
     def plan(self, problem: Problem) -> Plan:
         rows = len(problem.target)
         return Plan(count_parts(rows, _BLOCK_ROWS), rows * _USUAL_WORK)
 
     def evaluate_unit(self, problem: Problem, unit: int) -> tuple[Array, Array]:
+        """The worst rows and their errors, each as (models × 2, rows)."""
         first = unit * _BLOCK_ROWS
         rows = np.arange(first, min(first + _BLOCK_ROWS, len(problem.target)))
-        sizes = error_sizes(
-            problem, self.findings, self.findings.raw(problem, rows), problem.target[rows]
-        )
+        raw = self.findings.raw(problem, rows)
+        models = [self.findings, *(replace(self.findings, chosen=own) for own in self.witnesses)]
+        sizes = np.vstack([error_sizes(problem, own, raw, problem.target[rows]) for own in models])
         sizes *= 1 if (roots := problem.root_weights(rows)) is None else roots
         worst = np.array([smallest(-own, _TAIL) for own in sizes])
         return rows[worst], np.take_along_axis(sizes, worst, axis=1)
 
     def advance(self, problem: Problem, outputs: Sequence[tuple[Array, Array]]) -> Step[Inspection]:
         every_row, every_size = map(np.hstack, zip(*outputs, strict=True))
-        wild = []
+        isolated = []
         ceilings = []
         for rows, sizes in zip(every_row, every_size, strict=True):
             worst = smallest(-sizes, _TAIL)
             count = count_isolated(sizes[worst], len(problem.target), _BEYOND_CHANCE_TWICE)
-            wild.append(rows[worst[:count]])
+            isolated.append(rows[worst[:count]])
             ceilings.append(_EXPLAINED * sizes[worst[count]])
-        return Step(Inspection(np.intersect1d(*wild), np.array(ceilings)))
+        by_model = map(np.intersect1d, isolated[::2], isolated[1::2])
+        return Step(Inspection(np.unique(np.concatenate(list(by_model))), np.array(ceilings[:2])))

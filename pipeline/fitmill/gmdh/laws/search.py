@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -29,7 +30,7 @@ _TUNING_SHARE = 2 / 3
 _FINAL_ROWS = 3000
 _FINALISTS = 3
 _MOST_LAYERS = 12
-_LISTED_THRIFTS = (8.0, 30.0, 120.0)  # At which simpler laws are picked for the table of models.
+_LISTED_SHARES = (0.3, 0.45, 0.6, 0.8)  # Of the best's price. The best law within each is listed.
 _TRUSTED = 0.15  # Of the variance, on the scale where a law's errors are even.
 _MANY_INPUTS = 4
 _MEASURED = (0.02, 0.5)  # Of the variance, left by a polynomial. More may be a wave.
@@ -37,6 +38,7 @@ _CLEARLY_BETTER = 0.7
 _MOST_CONVINCING_PRICE = 80.0
 _MOST_PIECES = 12
 _LEFT_BY_PIECES = 0.96  # Of the squares of residuals that are only noise.
+_LUCK = 35.0  # In few rows, pieces may take this much off rows × log(RSS) by chance.
 _FINAL_WORK = 2e8
 
 
@@ -145,13 +147,15 @@ class Finals(UnitStage[Problem, Found]):
 
     def _listed(self, problem: Problem, judge: Judge, finished: list[Candidate]) -> list[Candidate]:
         """Some simpler laws, and then the best. None, if that is a constant."""
-        simpler = (judge(distinct(self.ladder.laws, thrift)[0].law) for thrift in _LISTED_THRIFTS)
-        every = distinct([*finished, *simpler, judge(judge.constant)])
-        every = [own for own in every if self._is_defined(problem, own)]
-        best = every[0]
-        picks = distinct(distinct(every, thrift)[0] for thrift in _LISTED_THRIFTS)
-        cheaper = [own for own in picks[::-1] if own.law.inputs and own.price < best.price]
-        return [*cheaper, best] if best.law.inputs else []
+        every = distinct([*finished, judge(judge.constant)])
+        best = next(own for own in every if self._is_defined(problem, own))
+        if not best.law.inputs:
+            return []
+        simpler: dict[str, Candidate] = {}
+        for share in _LISTED_SHARES:
+            cheap = (own for own in self.ladder.laws if own.price < share * best.price)
+            simpler |= {own.law.form: judge(own.law) for own in islice(cheap, 1) if own.law.inputs}
+        return [*(own for own in simpler.values() if self._is_defined(problem, own)), best]
 
     def _leaves_noise(self, problem: Problem, laws: Laws) -> bool:
         """Whether a piecewise model finds little in the best law's residuals, on more rows."""
@@ -162,7 +166,8 @@ class Finals(UnitStage[Problem, Found]):
         residual = (problem.target[rows.numbers] - values) / sizes
         rows = rows._replace(target=residual / residual.std())
         gram = rows.gram(grown(problem, rows, _MOST_PIECES, strict_price(problem, rows), 2))
-        return bool(solved(gram, np.arange(len(gram) - 1))[1] > _LEFT_BY_PIECES * gram[-1, -1])
+        left = solved(gram, np.arange(len(gram) - 1))[1] / gram[-1, -1]
+        return bool(left > min(_LEFT_BY_PIECES, np.exp(-_LUCK / len(residual))))
 
     def _is_defined(self, problem: Problem, candidate: Candidate) -> bool:
         """On every row's inputs."""
