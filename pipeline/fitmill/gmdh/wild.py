@@ -24,6 +24,7 @@ _MOST_WILD = 0.03  # Of the rows.
 _LIGHTEST = 1 / 6  # The least mean that a tail is granted. A normal one has about this.
 _BEYOND_CHANCE = 9.0  # Times that mean: one in 8,000.
 _BEYOND_CHANCE_TWICE = 6.5  # For errors, which must stand apart on two scales.
+_BEYOND_FOR_WITNESS = 4.5  # A row that it accuses wrongly costs only time, and is taken back.
 _LEAST_GAP = 4.0  # As a ratio.
 _EXPLAINED = 2.0  # Times the largest of the other rows' errors.
 _RESOLUTION = 1e-5  # Of the target's deviation. A smaller error may be rounding.
@@ -119,9 +120,10 @@ class Inspect(UnitStage[Problem, Inspection]):
         every_row, every_size = map(np.hstack, zip(*outputs, strict=True))
         isolated = []
         ceilings = []
-        for rows, sizes in zip(every_row, every_size, strict=True):
+        for number, (rows, sizes) in enumerate(zip(every_row, every_size, strict=True)):
             worst = smallest(-sizes, _TAIL)
-            count = count_isolated(sizes[worst], len(problem.target), _BEYOND_CHANCE_TWICE)
+            beyond = _BEYOND_CHANCE_TWICE if number < 2 else _BEYOND_FOR_WITNESS
+            count = count_isolated(sizes[worst], len(problem.target), beyond)
             isolated.append(rows[worst[:count]])
             ceilings.append(_EXPLAINED * sizes[worst[count]])
         by_model = map(np.intersect1d, isolated[::2], isolated[1::2])
