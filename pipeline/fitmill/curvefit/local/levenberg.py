@@ -14,7 +14,7 @@ from fitmill.curvefit.box import Box
 from fitmill.curvefit.local.projection import Projection, as_columns, project, project_pinned
 from fitmill.curvefit.model.protocol import Evaluable
 from fitmill.curvefit.problem import Problem
-from fitmill.numerics.arrays import Array, Rows
+from fitmill.numerics.arrays import Array, Rows, zeroed
 from fitmill.search.codec import portable
 
 # Damping, for slopes of unit length.
@@ -160,7 +160,7 @@ def point_from(
 
 def finite_slope(slope: Array) -> Array:
     """Where the model is finite but its slope is 0 × ∞, as for x**b at x = 0, the limit is 0."""
-    return slope if np.isfinite(slope.sum()) else np.where(np.isfinite(slope), slope, 0)
+    return slope if np.isfinite(slope.sum()) else zeroed(slope)
 
 
 @portable
