@@ -34,9 +34,8 @@ _FEWEST_ROWS = 20  # With fewer, a fold can't tell a network when to stop.
 _NOISE_ON_ALL_FOLDS = 0.5
 _NOISE_ON_SOME_FOLDS = 2
 _FLATTERY_ROWS = 0.5  # What a network gains by stopping where its own fold liked best.
-_LAW_ALLOWANCE = (
-    1.3  # Times the least error. A law with relative errors isn't fitted to minimise it.
-)
+# Times the least error. A law with relative errors isn't fitted to minimise it.
+_LAW_ALLOWANCE = 1.3
 _PIECE_LENGTH = 3  # Inputs' worth of reading.
 
 

@@ -54,9 +54,8 @@ class AfterSeparateFits(Sequel[Groups, Inference, Inference]):
         scanned = frequency_starts(self.view(problem), self.shared, median)
         trials = np.vstack([median, ordered[picks], scanned])
         joint = Joint(self.shared, trials)
-        if (
-            problem.whole.model.abilities.is_integrated
-        ):  # A search at every trial would cost too much.
+        if problem.whole.model.abilities.is_integrated:
+            # A search at every trial would cost too much.
             fits = [
                 BatchFit(own.values, own.confirmed, own.rss, np.empty(0))
                 for own in (result[members] for members in problem.batches)

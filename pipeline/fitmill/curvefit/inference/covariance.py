@@ -23,8 +23,9 @@ _INVOLVED = 1e-6  # A parameter with more than this in a null direction is confo
 _CONVERGED = 1e-6  # The share of the RSS that a further step may still promise.
 _MOST_DIGITS = 300  # Doubles end at 308, and slopes overflow a little sooner.
 # An integration's error may be this share of one reading's deviation, which moves no estimate by
+# more than that share of its standard error.
 _HARMLESS_ERROR = 0.1
-# more than that share of its standard error. On exact data it may be this many times the rounding.
+# On exact data it may be this many times the rounding.
 _SIX_DIGITS = 1e3
 _CORNER_ROWS = 10  # At a corner, the rows' worth of the RSS that it may promise in vain.
 

@@ -48,9 +48,10 @@ _NEAR_LEAD = 1.5  # Times the best RSS: what is worth refining.
 _POOR_FIT = 0.5  # Of the response's squares about its mean.
 _POOR_CHI_SQUARE = 2  # For each row.
 _USUAL_NEAR_STEPS = 5
-# The search ends at once if each generation has found the best this many times. Otherwise it waits
+# The search ends at once if each generation has found the best this many times.
 _EASY_FINDS = 4
-# for so many generations with no gain: if the best was found twice, if once, and more if in doubt.
+# Otherwise it waits for so many generations with no gain: if the best was found twice, if once,
+# and more if in doubt.
 _PATIENCE_IF_CONFIRMED = 2
 _PATIENCE_IF_NOT = 10
 _PATIENCE_FOR_DOUBT = 2

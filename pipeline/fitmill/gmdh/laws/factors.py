@@ -22,7 +22,7 @@ _PAIRS = ((1, 1), (1, -1), (1, 2), (1, -2), (2, 1), (2, -1))
 _WIDTH = 5  # Directions that go on to take another input.
 _DIRECTIONS = 3
 _SINGLE_INPUTS = 3  # That are tried as u, besides.
-_LEAST_SIZE = 1e-3  # Of a factor, against its largest, in its logarithm.
+_LEAST_SIZE = 1e-3  # Of a factor, against its mean, in its logarithm.
 
 
 class Offer(NamedTuple):

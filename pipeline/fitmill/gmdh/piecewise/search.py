@@ -56,7 +56,7 @@ def checked_rows(problem: Problem, fold: int) -> Array:
 @portable
 @dataclass(frozen=True)
 class ChooseLink(UnitStage[Problem, Pieced]):
-    """Fit the target or its log? A unit tries both, on one fold, with few rows and no products."""
+    """Fit the target or its log? A unit tries both on one fold, briefly and with few rows."""
 
     folds: list[int]
 
