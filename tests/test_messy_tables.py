@@ -141,3 +141,15 @@ def test_a_law_that_bends_to_a_wild_row_does_not_hide_it(seed):
     data["y"][np.argsort(data["y"])[-20]] = 0.5
     model = fitmill.discover(data, "y", threads=1)
     assert (model.equation, codes(model)) == ("y = 2 + x1*x2/3", ["wild_values"])
+
+
+def test_a_model_with_logs_of_an_input_still_predicts_where_that_is_not_positive():
+    rng = np.random.default_rng(0)
+    x, z = rng.lognormal(0, 1.5, 800), rng.normal(size=800)
+    y = np.interp(np.log(x), [-5, -1, 0.5, 5], [9, 1, 4, 0]) + rng.normal(0, 0.3, 800)
+    model = fitmill.discover({"x": x, "z": z, "y": y}, "y")
+    numbered = enumerate(model.models)
+    bounded = [model.pick(n) for n, own in numbered if own.form in ("piecewise", "network")]
+    assert any("log(" in own.expression for own in model.models if own.form == "piecewise")
+    for own in bounded:
+        assert own.predict({"x": [0, -1], "z": [0, 1]}) == pytest.approx([9, 9], abs=4)

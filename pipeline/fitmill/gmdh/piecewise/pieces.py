@@ -1,5 +1,6 @@
 """The pieces that a piecewise model's terms are products of."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -7,7 +8,7 @@ from functools import partial, reduce
 import numpy as np
 
 from fitmill.formula.nodes import ONE, ZERO, Node, make, number
-from fitmill.gmdh.equation import shifted
+from fitmill.gmdh.equation import clipped, shifted
 from fitmill.gmdh.features import Features
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
@@ -26,12 +27,15 @@ class Piece:
     knot: float
     side: int
     function: str = ""  # "log" or "sqrt": the scale on which the distance is taken.
+    floor: float = 0.0  # A log sees nothing less, so that it is defined for any new row.
 
     def values(self, raw: Array) -> Array:
         ends = np.maximum if self.side > 0 else np.minimum
         limited = ends(raw, self.knot) if self.side else raw
         if self.function == "log":
-            return np.asarray(np.log(limited / self.knot) * (self.side or 1))
+            return np.asarray(
+                np.log(np.maximum(limited, self.floor) / self.knot) * (self.side or 1)
+            )
         if self.function == "sqrt":
             return np.sqrt(np.maximum(limited, 0))
         return np.asarray((limited - self.knot) * (self.side or 1))
@@ -39,8 +43,10 @@ class Piece:
     def written(self, feature: Node) -> Node:
         knot = number(self.knot)
         if self.function == "log":
-            ratio = make("/", knot, feature) if self.side < 0 else make("/", feature, knot)
-            return make("log", make("max", ratio, ONE) if self.side else ratio)
+            if self.side < 0:
+                return make("log", make("/", knot, clipped(feature, self.floor, self.knot)))
+            least = knot if self.side else number(self.floor)
+            return make("log", make("/", make("max", feature, least), knot))
         if self.function == "sqrt":
             return make("sqrt", make("max", feature, ZERO))
         distance = make("-", knot, feature) if self.side < 0 else shifted(feature, self.knot)
@@ -62,6 +68,7 @@ def pieces_of(features: Features, index: int) -> Iterator[Piece]:
     low, middle, high = np.quantile(sample, [0.05, 0.5, 0.95])
     is_skewed = high - middle > _SKEW * (middle - low) and high > 3 * low
     function = "log" if is_skewed and lowest > 0 else ""
+    floor = float(f"1e{math.floor(math.log10(lowest / 2))}") if function else 0.0
     if is_skewed and lowest == 0:
         yield Piece(index, 0.0, 0, "sqrt")
     knots = np.unique(np.quantile(sample, _KNOTS, method="lower"))
@@ -71,12 +78,12 @@ def pieces_of(features: Features, index: int) -> Iterator[Piece]:
     rounded = [round(knot, int(own)) for knot, own in zip(knots.tolist(), places, strict=True)]
     centre = min(rounded, key=lambda knot: abs(knot - middle))
     yield Piece(index, centre, 0)
-    if function and centre > 0:
-        yield Piece(index, centre, 0, function)
+    if function and centre > floor:
+        yield Piece(index, centre, 0, function, floor)
     for knot in rounded:
         for side in (1, -1):
             if np.count_nonzero((sample - knot) * side > 0) >= _FEWEST_BEYOND:
-                yield Piece(index, knot, side, function if knot > 0 else "")
+                yield Piece(index, knot, side, function if knot > floor else "", floor)
 
 
 def term_values(terms: Sequence[Term], raw: Array) -> Array:
