@@ -14,10 +14,10 @@ from fitmill.errors import InputError
 from fitmill.formula.binding import find_column
 from fitmill.kinds.fitting.figures import FailedGroup, Group
 from fitmill.kinds.fitting.group_result import GroupFits
-from fitmill.kinds.fitting.notices import group_notices
 from fitmill.kinds.fitting.prepare import Setup
 from fitmill.kinds.fitting.statistics import figures_of, overall_figures
 from fitmill.kinds.group_keys import grouping
+from fitmill.kinds.groups import faulty_groups, group_notices
 from fitmill.numerics.arrays import Array
 from fitmill.search.protocol import Stage
 
@@ -55,7 +55,7 @@ class GroupTask:
         by_reading = by_row[readings.rows]
         counts = np.bincount(by_reading, minlength=len(self.keys))
         self.errors = setup.shortages(by_reading, len(counts)) | self._too_short(counts)
-        self.errors |= self._with_faulty_rows(rows, groups)
+        self.errors |= faulty_groups(selection, rows, groups)
         counts[list(self.errors)] = 0
         if not counts.any():
             example = next(iter(self.errors.values()), "No row is complete.")
@@ -74,16 +74,6 @@ class GroupTask:
             group: f"It has fewer usable rows ({counts[group]}) than parameters ({own})."
             for group in np.flatnonzero(counts < own).tolist()
         }
-
-    def _with_faulty_rows(self, rows: Array, groups: Array) -> dict[int, str]:
-        """`groups` holds the group of each of `rows`."""
-        errors = {}
-        for is_faulty, problem in self.setup.selection.faults:
-            own = is_faulty[rows]
-            spoilt, firsts = np.unique(groups[own], return_index=True)
-            for group, row in zip(spoilt.tolist(), rows[own][firsts], strict=True):
-                errors[group] = f"{problem} on {self.setup.table.place(row)}."
-        return errors
 
     def begin(self) -> Stage[Groups, Inference]:
         return shared.begin(self.shared) if len(self.shared) else FitEach(self.setup.job.interval)
@@ -117,5 +107,5 @@ class GroupTask:
             by=self.by,
             shared=[setup.free[index] for index in self.shared],
             groups=groups,
-            warnings=[*group_notices(groups), *setup.notices],
+            warnings=[*group_notices(groups, "fitted"), *setup.notices],
         )

@@ -1,8 +1,7 @@
 """A fit's warnings, each of which says what to do."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from typing import SupportsIndex
 
@@ -15,7 +14,7 @@ from fitmill.curvefit.noise.counts import Counts
 from fitmill.curvefit.noise.protocol import Noise
 from fitmill.errors import listed
 from fitmill.jobs.fit import FitJob
-from fitmill.kinds.fitting.figures import Group, NoticeFields, RivalFigures
+from fitmill.kinds.fitting.figures import NoticeFields, RivalFigures
 from fitmill.kinds.result import Notice
 
 _IMPLAUSIBLE = 1e-3  # The chance, in each tail, below which the scatter contradicts --sigma.
@@ -157,25 +156,3 @@ def biased_weights_notice(expression: str) -> Notice:
         "that is low by chance counts for more, and the fit is biased. For counts use --noise "
         "poisson or binomial, and for a constant relative error, --noise proportional.",
     )
-
-
-def group_notices(groups: Mapping[str, Group]) -> Iterator[Notice]:
-    """One warning of each kind, naming the groups that have it."""
-    failures: dict[str, str] = {}
-    by_code: dict[str, dict[str, str]] = defaultdict(dict)
-    for label, group in groups.items():
-        if group["error"] is not None:
-            failures[label] = group["error"]
-            continue
-        for notice in group["warnings"]:
-            by_code[notice["code"]].setdefault(label, notice["message"])
-    if failures:
-        message = f"{len(failures):,} group(s) could not be fitted: {_with_example(failures)}"
-        yield Notice(code="groups_failed", message=message)
-    for code, messages in by_code.items():
-        yield Notice(code=code, message=f"In {len(messages):,} group(s): {_with_example(messages)}")
-
-
-def _with_example(messages: Mapping[str, str]) -> str:
-    first = next(iter(messages))
-    return f"{listed(messages)}. {first}: {messages[first]}"
