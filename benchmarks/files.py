@@ -22,7 +22,9 @@ def messy(rows):
     return frame(rows).with_columns(
         pl.when(pl.col("x0") < 2).then(pl.col("x0")),
         site=pl.Series(rng.choice(["north", "south", "east"], rows)),
-        when=pl.Series(np.datetime64("2020-01-01", "ms") + np.arange(rows) * 60_000),
+        when=pl.Series(
+            np.datetime64("2020-01-01", "ms") + np.arange(rows) * np.timedelta64(1, "m")
+        ),
     )
 
 

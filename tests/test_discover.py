@@ -228,7 +228,10 @@ def test_random_walks_are_not_mistaken_for_a_law():
 
 def test_categories_cautions_and_the_python_export():
     sites = np.random.default_rng(0).choice(["north", 'the "deep" south', "east"], 300)
-    x, day = uniform_inputs(300, 1)["x1"], np.datetime64("2026-01-01") + np.arange(300) * 7 % 300
+    x, day = (
+        uniform_inputs(300, 1)["x1"],
+        np.datetime64("2026-01-01") + (np.arange(300) * 7 % 300).astype("timedelta64[D]"),
+    )
     y = (
         x
         + 2 * (sites == "north")
