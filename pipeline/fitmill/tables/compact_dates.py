@@ -8,6 +8,7 @@ from fitmill.numerics.arrays import Array
 from fitmill.tables.table import Column
 
 _YEARS = (1900, 2100)
+_FIRST_YEAR = 1500  # Of a yearly series.
 _TIMELY_NAME = re.compile(
     r"date|datum|fecha|stamp|month|monat|mois"
     r"|^(time|period)$|(\b|_)(day|dt|ds|ym|ymd|yyyymm(dd)?)(\b|_)",
@@ -67,3 +68,10 @@ def compact_dates(values: Array) -> Array | None:
         days.astype("datetime64[s]").astype(float) + hour * 3600 + minute * 60 + second
     )
     return seconds
+
+
+def may_be_years(values: Array) -> bool:
+    """Whether they are whole numbers in the range of years, with few gaps between them."""
+    years = np.unique(values[~np.isnan(values)])
+    is_within = len(years) > 1 and years[0] >= _FIRST_YEAR and years[-1] <= _YEARS[1]
+    return bool(is_within and not (years % 1).any() and np.median(np.diff(years)) in (1, 5, 10))

@@ -21,9 +21,7 @@ _MONTHS = (
     "november",
     "december",
 )
-_MONTH_OF = {
-    name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)
-}
+MONTH_OF = {name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)}
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _WRITTEN = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
@@ -64,7 +62,7 @@ def to_date(text: str, order: str, first_short_year: int = FIRST_SHORT_YEAR) -> 
         number = int(year)
         if len(year) == 2:
             number = first_short_year + (number - first_short_year) % 100
-        start = datetime(number, int(month) if month.isdigit() else _MONTH_OF[month], int(day))
+        start = datetime(number, int(month) if month.isdigit() else MONTH_OF[month], int(day))
         return to_seconds(start) + _time_of_day(found)
     except (ValueError, KeyError):
         return None
@@ -127,4 +125,4 @@ def may_lack_year(text: str) -> bool:
     if not found or found["third"]:
         return False
     number, name = sorted(found.group("first", "second"))
-    return name in _MONTH_OF and number.isdigit() and int(number) <= 31
+    return name in MONTH_OF and number.isdigit() and int(number) <= 31

@@ -9,7 +9,9 @@ import numpy as np
 from fitmill.errors import InputError
 from fitmill.numerics.arrays import Array
 from fitmill.tables.cells import Place, as_written, distinct_of, from_cells
+from fitmill.tables.compact_dates import may_be_years
 from fitmill.tables.distinct import Conventions
+from fitmill.tables.headers import is_mentioned
 from fitmill.tables.polars_text import distinct_texts, from_polars_text
 from fitmill.tables.table import Column, Table
 from fitmill.tables.times import ELAPSED_UNIT
@@ -26,8 +28,10 @@ def import_polars() -> Any:
     return polars
 
 
-def from_frame(data: Any, conventions: Conventions, source: str | None = None) -> Table:
-    columns = _columns_of(data)
+def from_frame(
+    data: Any, conventions: Conventions, source: str | None = None, mentions: str = ""
+) -> Table:
+    columns = _columns_of(data, mentions)
     header = [str(key).strip() for key, _ in columns]
     lengths = {str(key): len(values) for key, values in columns if _is_sequence(values)}
     rows = next(iter(lengths.values()), 1)
@@ -49,11 +53,13 @@ def from_frame(data: Any, conventions: Conventions, source: str | None = None) -
     return Table(header, rows, load, source, place, spell)
 
 
-def _columns_of(data: Any) -> list[tuple[Any, Any]]:
+def _columns_of(data: Any, mentions: str = "") -> list[tuple[Any, Any]]:
     if isinstance(data, Mapping):
         return list(data.items())
+    if hasattr(type(data), "to_frame"):  # A series is a table of one column.
+        data = data.to_frame()
     if hasattr(data, "index") and hasattr(data, "columns"):  # pandas
-        return [*_index_columns(data), *data.items()]
+        return [*_index_columns(data, mentions), *data.items()]
     if hasattr(data, "collect_schema"):  # Polars, lazy or not.
         return list(data.lazy().collect().to_dict().items())
     if hasattr(data, "__arrow_c_stream__"):
@@ -64,16 +70,23 @@ def _columns_of(data: Any) -> list[tuple[Any, Any]]:
     )
 
 
-def _index_columns(frame: Any) -> list[tuple[Any, Any]]:
+def _index_columns(frame: Any, mentions: str) -> list[tuple[Any, Any]]:
     """The levels of a pandas index that have a name, or that are times."""
     found = []
     for level, name in enumerate(frame.index.names):
         values = frame.index.get_level_values(level)
-        if name is None and (values.dtype.kind in "mM" or hasattr(values, "to_timestamp")):
+        is_time = values.dtype.kind in "mM" or hasattr(values, "to_timestamp")
+        is_time |= values.dtype.kind in "iu" and is_year_index(values, mentions)
+        if name is None and is_time:
             name = UNNAMED_INDEX
         if name is not None and name not in frame.columns:
             found.append((name, values))
     return found
+
+
+def is_year_index(numbers: Any, mentions: str) -> bool:
+    """Rows may happen to be numbered as years are, so those count only if the job asks for it."""
+    return is_mentioned(UNNAMED_INDEX, mentions) and may_be_years(np.asarray(numbers, float))
 
 
 def _is_sequence(values: Any) -> bool:

@@ -11,7 +11,7 @@ from fitmill.errors import InputError
 from fitmill.tables.blocks import Block, find_blocks
 from fitmill.tables.dates import to_date
 from fitmill.tables.distinct import Conventions
-from fitmill.tables.frames import UNNAMED_INDEX
+from fitmill.tables.frames import UNNAMED_INDEX, is_year_index
 from fitmill.tables.headers import Header, find_header, header_of, is_mentioned
 from fitmill.tables.numbers import MARKS, only_way, to_number
 from fitmill.tables.options import ReadOptions
@@ -117,7 +117,7 @@ def layout_of(
             f"{source} has no rows of data under its header on line {header.record.line}."
         )
     if header:
-        names = _names(header.names, block, source, options)
+        names = _names(header.names, block, source, options, mentions)
     elif block and options.columns:
         filled = range(block.width) if len(options.columns) == block.width else block.filled
         names = [f"column {place + 1}" if place in filled else "" for place in range(block.width)]
@@ -161,7 +161,9 @@ def _heading_and_body(finding: Finding) -> tuple[list[Record], list[Record]]:
     return heading, body
 
 
-def _names(written: list[str], block: Block | None, source: str, options: ReadOptions) -> list[str]:
+def _names(
+    written: list[str], block: Block | None, source: str, options: ReadOptions, mentions: str
+) -> list[str]:
     names = list(written)
     if not block:
         return names
@@ -173,7 +175,8 @@ def _names(written: list[str], block: Block | None, source: str, options: ReadOp
     given = len(names)
     names += [""] * (block.width - given)
     first = [record.texts[0] for record in block.records]
-    if not names[0] and UNNAMED_INDEX not in names and not _is_counter(first):
+    is_index = not _is_counter(first) or is_year_index([text or "nan" for text in first], mentions)
+    if not names[0] and UNNAMED_INDEX not in names and is_index:
         names[0] = UNNAMED_INDEX
     for place in range(1, given):  # As in Control,,,Treated,,
         if not names[place] and _are_replicates(block, place - 1, place):

@@ -39,7 +39,7 @@ def as_table(data: Any, options: ReadOptions | None = None, mentions: str = "") 
         _refuse(options, "A table that has been read", *ReadOptions.model_fields)
         return data
     if not isinstance(data, str | os.PathLike):
-        return finished(_from_memory(data, options), options)
+        return finished(_from_memory(data, options, mentions=mentions), options)
     source = "standard input" if str(data) == "-" else str(data)
     mentions = f"{mentions} {options.stack or ''}".strip()
     try:
@@ -102,9 +102,13 @@ def _parquet_frame(stream: BinaryIO, source: str) -> Any:
         raise InputError(f"Can't read {source} as Parquet: {error}") from None
 
 
-def _from_memory(data: Any, options: ReadOptions, source: str | None = None) -> Table:
+def _from_memory(
+    data: Any, options: ReadOptions, source: str | None = None, mentions: str = ""
+) -> Table:
     _refuse(options, source or "Data in memory", "sheet", "header", "encoding")
-    return from_frame(data, Conventions(options.decimal, options.dates, options.missing), source)
+    return from_frame(
+        data, Conventions(options.decimal, options.dates, options.missing), source, mentions
+    )
 
 
 def _refuse(options: ReadOptions, subject: str, *names: str) -> None:
