@@ -3,17 +3,24 @@
 import numpy as np
 
 from fitmill.numerics.arrays import Array
+from fitmill.series.scales import LOG
 
 LONGEST_SEASON = 1500
 _SEASONAL_CORRELATION = 0.3
 _NEARLY_BEST = 0.85  # A season's multiples correlate about as well as it does.
+_JUMPS_IGNORED = 2
 _REPEATS = 8  # Of the season, over which its correlation must last,
 _LASTING = 0.6  # at this share of the first.
 
 
 def season_in(series: Array) -> int:
     """The first lag at which the series' changes clearly repeat, or 1 if there is none."""
-    changes = np.diff(series) - np.diff(series).mean()
+    changes = np.diff(np.log(series) if LOG.suits(series[None])[0] else series)
+    changes -= np.median(changes)
+    # One step or spike mustn't drown the rest.
+    reach = np.sort(np.abs(changes))[-_JUMPS_IGNORED - 1] or 1.0
+    changes = changes.clip(-reach, reach) / reach
+    changes -= changes.mean()
     power = np.abs(np.fft.rfft(changes, 2 * len(changes))) ** 2
     covariance = np.fft.irfft(power)[: len(changes)] / np.arange(len(changes), 0, -1)
     if not covariance[0]:
