@@ -1,6 +1,7 @@
 """One small input for each kind of misreading and of wrong fit, through the command line."""
 
 import json
+import statistics
 from pathlib import Path
 
 import pytest
@@ -44,3 +45,9 @@ def test_case(case, cli, monkeypatch):
         assert estimates(result["groups"][label], wanted) == pytest.approx(wanted, rel=1e-4)
     if limits := expected.get("first_value_between"):
         assert limits[0] <= result["values"][0] <= limits[1]
+    if limits := expected.get("values_between"):
+        assert limits[0] <= min(result["values"]) <= max(result["values"]) <= limits[1]
+    if limits := expected.get("mean_between"):
+        assert limits[0] <= statistics.mean(result["values"]) <= limits[1]
+    if "lower_at_least" in expected:
+        assert min(result["lower"]) >= expected["lower_at_least"]

@@ -84,8 +84,13 @@ def renamed(data, name):
             ForecastJob(target=HOSTILE, horizon=9),
             ["Forecast"],
         ),
+        (
+            {"shop": [HOSTILE, "b"] * 30, "y": seasonal(60)},
+            ForecastJob(target="y", horizon=3, by="shop"),
+            [HOSTILE, "shop b"],
+        ),
     ],
-    ids=["fit", "two inputs", "groups", "discover", "forecast"],
+    ids=["fit", "two inputs", "groups", "discover", "forecast", "forecasts"],
 )
 def test_a_report_works_offline_and_keeps_text_as_text(data, job, charts, page, cli, tmp_path):
     with fitmill.Client() as client:

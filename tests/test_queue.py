@@ -1,6 +1,7 @@
 import json
 import subprocess
 
+import numpy as np
 import pytest
 
 import fitmill
@@ -87,3 +88,14 @@ def test_workers_find_the_same_law(client, start_workers):
     run = client.wait(client.submit(inputs | {"y": y}, DiscoverJob(target="y")), timeout=120)
     assert run.result == fitmill.discover(inputs | {"y": y}, "y")
     assert run.result.law
+
+
+def test_two_workers_share_many_series_and_give_the_local_bits(start_workers):
+    start_workers(2)
+    steps = np.random.default_rng(0).normal(size=(1000, 60))
+    table = {"item": np.repeat(range(1000), 60), "y": 50 + steps.cumsum(axis=1).ravel()}
+    with fitmill.Client() as client:
+        job = fitmill.ForecastJob(target="y", horizon=6, season=12, by="item")
+        run = client.wait(client.submit(table, job), timeout=120)
+    assert run.result == fitmill.forecast(table, "y", 6, season=12, by="item")
+    assert [worker.shards > 0 for worker in run.workers] == [True, True]

@@ -80,6 +80,9 @@ def test_every_job_is_rerun(release, client):
         rerun = client.rerun(name)
         if name == "auto":  # It has more forms to choose from now.
             assert rerun.result == fitmill.discover(client.data(name), "y", layers=3)
+        elif name == "forecast":  # So has this.
+            assert rerun.result == fitmill.forecast(client.data(name), "y", 3)
+            assert rerun.result.values == pytest.approx(client.get(name).result.values, rel=0.01)
         else:
             assert rerun.score == pytest.approx(client.get(name).score, rel=1e-6), name
 

@@ -59,6 +59,14 @@ CASES = {
     "combi": (DiscoverJob(target="y", method="combi"), friedman(500, 14)),
     "multi": (DiscoverJob(target="y", method="multi", degree=2, layers=12), friedman(500, 14)),
     "forecast": (ForecastJob(target="y", horizon=5), {"y": seasonal(90)}),
+    "forecast, by": (
+        ForecastJob(target="y", horizon=2, by="s", inputs="x"),
+        {
+            "s": np.repeat(range(40), 22),
+            "x": np.random.default_rng(0).random(880),
+            "y": np.where(np.arange(880) % 22 < 20, seasonal(880), np.nan),
+        },
+    ),
     "forecast, no skill": (
         ForecastJob(target="y", horizon=5),
         {"y": np.random.default_rng(0).normal(size=40).cumsum()},

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from fitmill.kinds.fitting.group_result import GroupFits as GroupFits
     from fitmill.kinds.fitting.result import Fit as Fit
     from fitmill.kinds.forecasting.result import Forecast as Forecast
+    from fitmill.kinds.forecasting.result import GroupForecasts as GroupForecasts
     from fitmill.kinds.model_file import load as load
     from fitmill.tables.sources import read as read
 
@@ -35,6 +36,7 @@ _HOMES = {
     "Forecast": "kinds.forecasting.result",
     "ForecastJob": "jobs.forecast",
     "GroupFits": "kinds.fitting.group_result",
+    "GroupForecasts": "kinds.forecasting.result",
     "InputError": "errors",
     "Model": "kinds.discovery.result",
     "RunError": "errors",

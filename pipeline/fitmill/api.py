@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fitmill.kinds.discovery.result import Model
     from fitmill.kinds.fitting.group_result import GroupFits
     from fitmill.kinds.fitting.result import Fit
-    from fitmill.kinds.forecasting.result import Forecast
+    from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
 
 
 Formula = str | Callable[..., object] | None
@@ -84,7 +84,7 @@ def discover(
     return cast("Model", _run(DiscoverJob, data, threads, target=target, **options))
 
 
-@showing(ForecastJob, ReadOptions)
+@overload
 def forecast(
     data: Any,
     target: str,
@@ -92,10 +92,33 @@ def forecast(
     *,
     threads: int | None = None,
     **options: Unpack[ForecastKeywords],
-) -> "Forecast":
-    """Continue the target column for `horizon` steps. The options are those of `ForecastJob`."""
-    result = _run(ForecastJob, data, threads, target=target, horizon=horizon, **options)
-    return cast("Forecast", result)
+) -> "Forecast": ...
+@overload
+def forecast(
+    data: Any,
+    target: str,
+    horizon: int,
+    *,
+    by: str | Sequence[str],
+    threads: int | None = None,
+    **options: Unpack[ForecastKeywords],
+) -> "GroupForecasts": ...
+@showing(ForecastJob, ReadOptions)
+def forecast(
+    data: Any,
+    target: str,
+    horizon: int,
+    *,
+    by: str | Sequence[str] = (),
+    threads: int | None = None,
+    **options: Unpack[ForecastKeywords],
+) -> "Forecast | GroupForecasts":
+    """Continue the target column for `horizon` steps. The options are those of `ForecastJob`.
+
+    With `by`, the result is a mapping from each series to its forecast.
+    """
+    result = _run(ForecastJob, data, threads, target=target, horizon=horizon, by=by, **options)
+    return cast("Forecast | GroupForecasts", result)
 
 
 def _run(job_type: type[Job], data: Any, threads: int | None, /, **options: Any) -> Result:

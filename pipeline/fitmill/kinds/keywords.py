@@ -66,3 +66,4 @@ class DiscoverKeywords(JobKeywords, total=False):
 class ForecastKeywords(JobKeywords, total=False):
     time: str | None
     season: int | None
+    inputs: str | Sequence[str]

@@ -30,7 +30,7 @@ def exported(client: "Client", run: str, content: Content, form: Format, pick: i
     else:
         result = client.get(run).model().pick(pick)
         if content == "groups" and not hasattr(result, "groups"):
-            raise InputError("This run has no groups, since it was fitted without --by.")
+            raise InputError("This run has no groups, since it was run without --by.")
         if form == "python":
             return result.to_python()
         if form == "json" and content != "groups":

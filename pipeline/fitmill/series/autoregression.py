@@ -1,150 +1,186 @@
 """One form of forecasting model: a polynomial in past values, whose terms are chosen stepwise."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations_with_replacement, product
+from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 
 from fitmill.numerics.arrays import Array
-from fitmill.numerics.sweep_operator import Sweep
+from fitmill.series.batch import Batch
+from fitmill.series.stepwise import selected
 
-_MOST_LAGS = 13  # A year of months, and one more.
+MOST_LAGS = 13  # A year of months, and one more.
 _QUADRATIC_LAGS = 3
 _MOST_HARMONICS = 12
 _MEAN_SPANS = (3, 6, 12, 24, 48)
 _SEASONS_AVERAGED = 8
-_TERM_PRICE = 6.0  # In rows × log(RSS); about the BIC's for a few hundred values.
-_ORIGINS_A_SELECTION = 6  # Between selections, the same terms are only refitted.
-_SCALES: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
-    "plain": (np.asarray, np.asarray),
-    "log": (np.log, np.exp),
-    "root": (np.sqrt, lambda roots: np.maximum(roots, 0) ** 2),
-}
+_TERM_PRICE = 5.0  # In rows × log(RSS); about the BIC's for a few hundred values.
+_SPARE_ROWS = 3  # That a form needs beyond its fixed terms.
+_MOST_GROWTH = 1.1  # Of a disturbance over the horizon, in a recursion that counts as stable.
 
 
 @dataclass(frozen=True)
 class Form:
-    scale: str
     differences: tuple[int, ...] = ()
     seasonal: bool = False  # Whether it has a fixed seasonal pattern.
     trend: bool = False
     quadratic: bool = False
 
-    def __str__(self) -> str:
-        parts = [f"{self.scale} values", *(f"differenced at lag {lag}" for lag in self.differences)]
+    @property
+    def features(self) -> list[str]:
         extras = {
             "seasonal pattern": self.seasonal,
             "trend": self.trend,
             "products": self.quadratic,
         }
-        return ", ".join([*parts, *(f"with {name}" for name, has in extras.items() if has)])
+        return [
+            *(f"differenced at lag {lag}" for lag in self.differences),
+            *(f"with {name}" for name, has in extras.items() if has),
+        ]
 
 
-def forms(series: Array, season: int) -> Iterator[Form]:
+def forms(season: int) -> Iterator[Form]:
     """The ways to cope with trend and season, of which a backtest picks the best."""
-    scales = ["plain"]
-    if series.min() >= 0 and series.max() > 2 * series.min():
-        scales.append("log" if series.min() > 0 else "root")
-    for scale, seasonal in product(scales, (False, True) if season > 1 else (False,)):
-        yield Form(scale, seasonal=seasonal)
-        yield Form(scale, seasonal=seasonal, quadratic=True)
-        yield Form(scale, seasonal=seasonal, trend=True)
-        yield Form(scale, (1,), seasonal=seasonal)
-        if seasonal:
-            yield Form(scale, (season,))
-            yield Form(scale, (1, season))
+    for seasonal in (False, True) if season > 1 else (False,):
+        yield Form(seasonal=seasonal)
+        yield Form(seasonal=seasonal, quadratic=True)
+        yield Form(seasonal=seasonal, trend=True)
+        yield Form((1,), seasonal=seasonal)
+    if season > 1:
+        yield Form((season,))
+        yield Form((1, season))
+
+
+def fixed_terms(times: Array, season: int, has_trend: bool) -> Array:
+    """A constant, the season's harmonics, and perhaps a trend: (times, terms)."""
+    harmonics = np.arange(1, min(season // 2, _MOST_HARMONICS) + 1)
+    angles = 2 * np.pi / season * (times[:, None] * harmonics % season)
+    sines = np.sin(angles[:, 2 * harmonics != season])
+    trend = [times / times[-1]] if has_trend else []
+    return np.column_stack([np.ones(len(times)), np.cos(angles), sines, *trend])
 
 
 class Autoregression:
-    def __init__(self, form: Form, series: Array, season: int) -> None:
-        self.form = form
-        self.season = season
-        forward, self._back = _SCALES[form.scale]
-        self._levels: Array = forward(series)
+    def __init__(self, form: Form, batch: Batch) -> None:
+        self._batch = batch
         self._operator = np.ones(1)  # The differences, as a polynomial in the lag.
+        changes = batch.values
         for lag in form.differences:
             self._operator = np.convolve(self._operator, [1, *[0] * (lag - 1), -1])
+            changes = changes[:, lag:] - changes[:, :-lag]
         self._lost = len(self._operator) - 1  # The first values, which have no difference.
-        changes = np.convolve(self._levels, self._operator, "valid")
-        self._centre = changes.mean()
-        self._scale = changes.std() or 1.0
-        self._changes = np.concatenate(
-            [np.zeros(self._lost), (changes - self._centre) / self._scale]
-        )
-        self._averaged = _averaged_lags(len(changes), season)
-        self._lags = np.unique(np.concatenate(list(self._averaged.values())))
+        self._centre = changes.mean(axis=1, keepdims=True)
+        self._changes = np.pad(changes - self._centre, [(0, 0), (self._lost, 0)])
+        averaged = _averaged_lags(changes.shape[1], batch.season)
+        self._lags = np.unique(np.concatenate(list(averaged.values())))
         # Takes the values at the lags to the terms: (lags, terms).
-        self._averager = np.array(
-            [np.isin(self._lags, lags) / len(lags) for lags in self._averaged.values()]
-        ).T
-        recent = range(1, 1 + sum(lag <= _QUADRATIC_LAGS for lag in self._lags))
-        self._products = list(combinations_with_replacement(recent, 2)) if form.quadratic else []
+        self._averager = np.zeros((len(self._lags), len(averaged)))
+        for column, lags in zip(self._averager.T, averaged.values(), strict=True):
+            column[np.searchsorted(self._lags, lags)] = 1 / len(lags)
+        recent = range(np.count_nonzero(self._lags <= _QUADRATIC_LAGS) if form.quadratic else 0)
+        self._pairs = np.array([*combinations_with_replacement(recent, 2)], int).reshape(-1, 2)
+        self._fixed = fixed_terms(
+            np.arange(batch.length + batch.horizon),
+            batch.season if form.seasonal else 1,
+            form.trend,
+        )
+        self.names = [*averaged, *(f"lag {a + 1} × lag {b + 1}" for a, b in self._pairs)]
 
-    def forecasts(self, origins: Array, horizon: int) -> tuple[Array, list[str]]:
-        """Forecast from each origin, choosing and fitting terms only on the values before it.
+    def forecasts(self) -> tuple[Array, Array]:
+        """Choose and fit terms at each origin, and forecast, or give NaN if they are unstable.
 
-        Returns (origins, horizon), and the names of the last origin's terms.
+        Also returns which of `names` each series uses at the last origin.
         """
-        first = self._lost + self._lags[-1]
-        times = np.arange(first, len(self._changes))
-        past = self._changes[times[:, None] - self._lags]
-        design = np.column_stack([self._terms(times, past, np.inf), self._changes[times]])
-        names = [*self._averaged, *(f"lag {a} × lag {b}" for a, b in self._products)]
-        fixed = design.shape[1] - 1 - len(names)  # The constant, season and trend, which stay.
-        prices = np.array([0] * fixed + [_TERM_PRICE] * len(names))
-        gram = np.zeros((design.shape[1],) * 2)
-        summed = 0
-        fits = []
-        chosen = np.empty(0, int)
-        for index, rows in enumerate(np.maximum(origins - first, 0).tolist()):
-            gram += design[summed:rows].T @ design[summed:rows]
-            summed = rows
-            sweep = Sweep(gram)
-            sweep.include(range(fixed))
-            if index and (len(origins) - 1 - index) % _ORIGINS_A_SELECTION:
-                sweep.include(chosen)
-            elif rows > fixed + 3:
-                sweep.select(rows, prices, len(prices))
-                chosen = np.flatnonzero(sweep.chosen)
-            fits.append(sweep.coefficients())
-        used = [
-            name for name, coefficient in zip(names, fits[-1][fixed:], strict=True) if coefficient
-        ]
-        return self._iterated(origins, np.array(fits), horizon), used
+        on_fixed, on_terms, is_fitted = self._fitted()
+        linear = self._averager.shape[1]
+        on_lags = on_terms[..., :linear] @ self._averager.T
+        forecasts = self._iterated(on_fixed, on_lags, on_terms[..., linear:])
+        forecasts[~(is_fitted & _is_stable(on_lags, self._lags, self._batch.horizon))] = np.nan
+        return forecasts, on_terms[:, -1] != 0
 
-    def _terms(self, times: Array, past: Array, reach: Array | float) -> Array:
-        """`past` holds the values at each lag. Products see them clipped, so they can't explode."""
-        columns = [np.ones(len(times))]
-        if self.form.seasonal:
-            harmonics = np.arange(1, min(self.season // 2, _MOST_HARMONICS) + 1)
-            angles = 2 * np.pi / self.season * (times[:, None] * harmonics % self.season)
-            columns += [np.cos(angles), np.sin(angles[:, 2 * harmonics != self.season])]
-        if self.form.trend:
-            columns.append(times / len(self._changes))
-        bounded = np.clip(past[:, :_QUADRATIC_LAGS], -reach, reach)
-        products = (bounded[:, a - 1] * bounded[:, b - 1] for a, b in self._products)
-        return np.column_stack([*columns, past @ self._averager, *products])
+    def _products(self, past: Array) -> Array:
+        return np.asarray(past[..., self._pairs[:, 0]] * past[..., self._pairs[:, 1]])
 
-    def _iterated(self, origins: Array, coefficients: Array, horizon: int) -> Array:
+    def _grams(self, first: int) -> Array:
+        """Of the fixed terms, the candidates and the target, from `first` up to each origin."""
+        grams: list[Array] = []
+        for start, end in pairwise([first, *np.maximum(self._batch.origins, first).tolist()]):
+            past = self._changes[:, np.arange(start, end)[:, None] - self._lags]
+            fixed = np.broadcast_to(self._fixed[start:end], (*past.shape[:2], self._fixed.shape[1]))
+            target = self._changes[:, start:end, None]
+            design = np.concatenate([fixed, past @ self._averager, self._products(past), target], 2)
+            grams.append(design.mT @ design + (grams[-1] if grams else 0))
+        return np.stack(grams, axis=1)
+
+    def _fitted(self) -> tuple[Array, Array, Array]:
+        """The coefficients of the fixed terms and the others, and which origins have the rows."""
+        first = self._lost + int(self._lags[-1])
+        fixed = self._fixed.shape[1]
+        grams = self._grams(first)
+        shape = grams.shape[:2]
+        rows = self._batch.origins - first
+        # How each candidate and the target go with the fixed terms, which every series shares.
+        slopes = (
+            np.linalg.pinv(grams[0, :, :fixed, :fixed], 1e-10, True) @ grams[..., :fixed, fixed:]
+        )
+        left = grams[..., fixed:, fixed:] - grams[..., fixed:, :fixed] @ slopes
+        found = selected(
+            left.reshape(-1, *left.shape[2:]),
+            np.einsum("soii->soi", grams)[..., fixed:].reshape(-1, left.shape[2]),
+            np.tile(rows.clip(0), shape[0]),
+            np.full(shape, fixed).ravel(),
+            np.full(len(self.names), _TERM_PRICE),
+        )
+        on_terms = found.coefficients.reshape(*shape, -1)
+        on_fixed = slopes[..., -1] - np.vecdot(slopes[..., :-1], on_terms[..., None, :])
+        return on_fixed, on_terms, rows >= fixed + _SPARE_ROWS
+
+    def _iterated(self, on_fixed: Array, on_lags: Array, on_products: Array) -> Array:
         """Step forward from every origin at once, feeding each forecast back as a value."""
-        memory = max(self._lags[-1], self._lost)
-        window = np.clip(origins[:, None] + np.arange(-memory, horizon), 0, len(self._changes) - 1)
-        changes = self._changes[window]
-        levels = self._levels[window]
-        reach = np.maximum.accumulate(np.abs(self._changes))[origins - 1, None]
+        batch = self._batch
+        memory = max(int(self._lags[-1]), self._lost)
+        window = batch.origins[:, None] + np.arange(-memory, batch.horizon)
+        window = window.clip(0, batch.length - 1)
+        changes = self._changes[:, window]
+        levels = batch.values[:, window]
+        changes[..., memory:] = np.vecdot(on_fixed[..., None, :], self._fixed[batch.targets])
+        # Products see nothing beyond what the past has shown, so they can't explode.
+        least = np.minimum.accumulate(self._changes, axis=1)[:, batch.origins - 1, None]
+        most = np.maximum.accumulate(self._changes, axis=1)[:, batch.origins - 1, None]
         carried = np.flatnonzero(self._operator)[1:]
-        for step, now in enumerate(range(memory, memory + horizon)):
-            terms = self._terms(origins + step, changes[:, now - self._lags], reach)
-            changes[:, now] = np.vecdot(terms, coefficients)
-            undone = levels[:, now - carried] @ self._operator[carried]
-            levels[:, now] = self._centre + self._scale * changes[:, now] - undone
-        return np.asarray(self._back(levels[:, memory:]))
+        for now in range(memory, memory + batch.horizon):
+            past = changes[..., now - self._lags]
+            changes[..., now] += (past * on_lags).sum(axis=2)
+            if self._pairs.size:
+                changes[..., now] += (self._products(past.clip(least, most)) * on_products).sum(
+                    axis=2
+                )
+            undone = (levels[..., now - carried] * self._operator[carried]).sum(axis=2)
+            levels[..., now] = self._centre + changes[..., now] - undone
+        return np.asarray(levels[..., memory:])
+
+
+def _is_stable(on_lags: Array, lags: Array, horizon: int) -> Array:
+    """Whether 1 − Σ coefficient·z^lag has no root inside a circle just within the unit one.
+
+    By the argument principle, it has none if its values on that circle don't wind around zero.
+    """
+    weights = on_lags * _MOST_GROWTH ** (-lags / horizon)
+    is_stable: Array = np.abs(weights).sum(axis=-1) < 1  # Then they can't reach zero.
+    doubtful = np.nonzero(~is_stable)
+    polynomials = np.zeros((len(doubtful[0]), lags[-1] + 1))
+    polynomials[:, 0] = 1
+    polynomials[:, lags] = -weights[doubtful]
+    values = np.fft.rfft(polynomials, max(128, 8 << int(lags[-1]).bit_length()))
+    winding = np.angle(values[:, 1:] * values[:, :-1].conj()).sum(axis=1)
+    is_stable[doubtful] = np.abs(winding) < np.pi / 2
+    return is_stable
 
 
 def _averaged_lags(length: int, season: int) -> dict[str, Array]:
     """The candidate terms, each the mean of the values at some lags."""
-    recent = max(1, min(_MOST_LAGS, (length - season) // 6))
+    recent = max(1, min(MOST_LAGS, (length - season) // 6))
     lags = [
         *range(1, recent + 1),
         *([season, season + 1] if season > 1 and length >= 5 * season else []),

@@ -9,14 +9,14 @@ from fitmill.kinds.kind import AnyTask, Kind
 
 if TYPE_CHECKING:
     from fitmill.jobs.forecast import ForecastJob
-    from fitmill.kinds.forecasting.result import Forecast
+    from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
     from fitmill.report.charts import Chart
     from fitmill.report.text import Summary
     from fitmill.tables.table import Table
 
 
-class Forecasting(Kind["ForecastJob", "Forecast"]):
-    purpose = "Continue a time series."
+class Forecasting(Kind["ForecastJob", "Forecast | GroupForecasts"]):
+    purpose = "Continue a time series, or many."
 
     @property
     def job(self) -> type[ForecastJob]:
@@ -31,19 +31,19 @@ class Forecasting(Kind["ForecastJob", "Forecast"]):
         return ForecastTask
 
     @property
-    def results(self) -> Sequence[type[Forecast]]:
-        from fitmill.kinds.forecasting.result import Forecast
+    def results(self) -> Sequence[type[Forecast | GroupForecasts]]:
+        from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
 
-        return [Forecast]
+        return [Forecast, GroupForecasts]
 
     @property
-    def summarise(self) -> Callable[[Forecast], Summary]:
+    def summarise(self) -> Callable[[Forecast | GroupForecasts], Summary]:
         from fitmill.report.forecast.summary import summarise
 
         return summarise
 
     @property
-    def draw(self) -> Callable[[Forecast, Table], Iterable[Chart]]:
+    def draw(self) -> Callable[[Forecast | GroupForecasts, Table], Iterable[Chart]]:
         from fitmill.report.forecast.charts import draw
 
         return draw

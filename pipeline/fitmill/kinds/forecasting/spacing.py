@@ -5,74 +5,93 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fitmill.errors import InputError
 from fitmill.numerics.arrays import Array
 from fitmill.series.season import LONGEST_SEASON
 from fitmill.tables.table import DAY, Column
 
 _SLACK = 0.2  # Of a step; enough for months of 28 to 31 days, and for clocks that change.
+_WEEK = 7 * DAY
 _MONTH = 30.44 * DAY
-_CYCLES = (DAY, 7 * DAY, 12 * _MONTH)
+_CYCLES = (DAY, _WEEK, 12 * _MONTH)
+_WEEKS_OF_HABIT = 3  # A weekday that is absent for so long is no part of the series.
+_MONDAY = 4  # The first, in days since 1970.
 
 
 @dataclass(frozen=True)
 class Clock:
-    future: list[str | float | None]
-    season: int | None
+    positions: Array  # Of each time, in steps since the first.
+    is_uneven: Array  # Which of the moves between times are no whole number of steps.
+    later: Callable[[Array], Column]  # The times at some numbers of steps after the last.
+    season: int | None = None
+
+    @classmethod
+    def counting(cls, length: int) -> "Clock":
+        """For rows that are taken as evenly spaced."""
+        return cls._of(np.ones(length - 1), lambda steps: Column("number", steps + float(length)))
+
+    @classmethod
+    def _of(
+        cls, moves: Array, later: Callable[[Array], Column], season: int | None = None
+    ) -> "Clock":
+        whole = np.maximum(moves.round(), 1)
+        return cls(np.append(0, np.cumsum(whole)), np.abs(moves - whole) > _SLACK, later, season)
 
 
-def read_clock(name: str, times: Column, horizon: int, place: Callable[[int], str]) -> Clock:
-    """Continue sorted times, or refuse them if they repeat or have a gap."""
+def read_clock(times: Column) -> Clock:
+    """For times that are sorted and distinct."""
     values = times.values
-    ahead = np.arange(1, horizon + 1)
-    steps = np.diff(values)
-
-    def refuse(row: int, problem: str) -> InputError:
-        before, after = (
-            str(cell).removesuffix(".0")
-            for cell in Column(times.kind, values[row : row + 2]).cells()
-        )
-        return InputError(
-            f"'{name}' " + problem.format(before=before, after=after, place=place(row + 1))
-        )
-
-    if not steps.all():
-        remedy = "Keep one row for each time, or pick one series with --where."
-        raise refuse(int(steps.argmin()), "repeats {after} on {place}. " + remedy)
-    step = float(np.quantile(steps, 0.5, method="lower"))
-    uneven = np.abs(steps / step - 1) > _SLACK
-    if times.kind == "date" and uneven.any() and step == DAY:
-        days = (values // DAY).astype("datetime64[D]")
-        if np.is_busday(days).all():
-            uneven = np.busday_count(days[:-1], days[1:]) != 1
-            if not uneven.any():
-                weekdays = np.busday_offset(days[-1], ahead).astype(float) * DAY + values[-1] % DAY
-                return Clock(Column("date", weekdays).cells(), 5)
-    if uneven.any():
-        remedy = "Fill it, or start after it with --where."
-        raise refuse(
-            int(uneven.argmax()),
-            "has a gap or an uneven step between {before} and {after} on {place}. " + remedy,
-        )
+    moves = np.diff(values)
+    step = float(np.sort(moves)[(len(moves) - 1) // 2])
     if times.kind != "date":
-        return Clock(Column("number", values[-1] + steps.mean() * ahead).cells(), None)
+        step = (values[-1] - values[0]) / np.maximum((moves / step).round(), 1).sum()
+        return Clock._of(moves / step, lambda steps: Column("number", values[-1] + step * steps))
+    if step < _WEEK and not (moves % DAY).any() and (clock := _by_weekdays(values)):
+        return clock
     months = round(step / _MONTH)
-    by_calendar = (
-        months and abs(step / _MONTH - months) < 0.1 and (months % 12 == 0 or np.ptp(steps) > 0)
+    is_near_months = months and abs(step / _MONTH - months) < 0.1
+    if is_near_months and (months % 12 == 0 or (moves % step).any()):
+        return Clock._of(
+            moves / (months * _MONTH),
+            lambda steps: Column("date", _months_later(values[-1], months * steps)),
+            _season(months * _MONTH),
+        )
+    return Clock._of(
+        moves / step, lambda steps: Column("date", values[-1] + step * steps), _season(step)
     )
-    future = _months_later(values[-1], months * ahead) if by_calendar else values[-1] + step * ahead
+
+
+def _season(step: float) -> int | None:
     seasons = (round(cycle / step) for cycle in _CYCLES)
-    return Clock(
-        Column("date", future).cells(),
-        next((season for season in seasons if 1 < season <= LONGEST_SEASON), None),
-    )
+    return next((season for season in seasons if 1 < season <= LONGEST_SEASON), None)
+
+
+def _by_weekdays(seconds: Array) -> Clock | None:
+    """If the series has only some days of the week, such as Monday to Friday."""
+    numbers = (seconds // DAY).astype(int)
+    weekmask = np.bincount((numbers - _MONDAY) % 7, minlength=7) > 0
+    is_habit = seconds[-1] - seconds[0] >= _WEEKS_OF_HABIT * _WEEK
+    if weekmask.all() or not (is_habit or not weekmask[5:].any()):
+        return None
+    days = numbers.astype("datetime64[D]")
+
+    def later(steps: Array) -> Column:
+        future = np.busday_offset(days[-1], steps, weekmask=weekmask)
+        return Column("date", future.astype(float) * DAY + seconds[-1] % DAY)
+
+    moves = np.busday_count(days[:-1], days[1:], weekmask)
+    return Clock._of(moves, later, int(weekmask.sum()))
 
 
 def _months_later(seconds: float, months: Array) -> Array:
     """The same day of later months, or their last day if that is what it was."""
-    day = np.datetime64(int(seconds // DAY), "D")
-    month = day.astype("datetime64[M]")
-    starts, ends = ((month + months + shift).astype("datetime64[D]") for shift in (0, 1))
-    is_last = (day + 1).astype("datetime64[M]") != month
-    days = ends - 1 if is_last else np.minimum(starts + (day - month), ends - 1)
-    return np.asarray(days.astype(float) * DAY + seconds % DAY)
+    day = int(seconds // DAY)
+    month = int(np.datetime64(day, "D").astype("datetime64[M]").astype(int))
+    last_days = first_days(month + months + 1) - 1
+    own_first, next_first = first_days(np.array([month, month + 1]))
+    same_days = np.minimum(first_days(month + months) + day - own_first, last_days)
+    return np.asarray((last_days if day + 1 == next_first else same_days) * DAY + seconds % DAY)
+
+
+def first_days(months: Array) -> Array:
+    """From months since 1970 to days since then."""
+    return months.astype(int).astype("datetime64[M]").astype("datetime64[D]").astype(int)

@@ -1,150 +1,167 @@
 """A forecast job joined with its table."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from fitmill.errors import InputError
 from fitmill.formula.binding import find_column
 from fitmill.jobs.forecast import ForecastJob
-from fitmill.kinds.columns import rising_date, time_units
-from fitmill.kinds.forecasting.result import BacktestSummary, Component, Forecast
-from fitmill.kinds.forecasting.spacing import Clock, read_clock
+from fitmill.jobs.formats import Json
+from fitmill.kinds.columns import time_units
+from fitmill.kinds.forecasting.figures import figures_of
+from fitmill.kinds.forecasting.history import FEWEST_VALUES, History, RepeatedTimeError, Source
+from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
+from fitmill.kinds.forecasting.timeline import FILE_ORDER, Finder
+from fitmill.kinds.group_keys import Grouping, grouping
+from fitmill.kinds.groups import faulty_groups, group_notices
 from fitmill.kinds.result import Notice
 from fitmill.kinds.selection import Selection
 from fitmill.numerics.arrays import Array
 from fitmill.search.protocol import Stage
-from fitmill.series.backtest import Backtest, Combination, Problem
-from fitmill.series.intervals import interval
-from fitmill.series.season import season_in
+from fitmill.series.backtest import Backtest, Outlook, Problem
 from fitmill.tables.table import Table
 
-_FEWEST_VALUES = 10
-# The past that is used is whichever of these reaches further back.
-_MOST_VALUES = 20_000
-_MOST_SEASONS = 20
+_MOST_LEVELS = 30  # Of an input that is text.
 
 
 class ForecastTask:
     is_thread_safe = True
 
     def __init__(self, job: ForecastJob, table: Table) -> None:
-        self.job = job
-        self.table = table
-        self.selection = Selection(table, job.where)
-        self.target = find_column(job.target, table.header, "in --target")
-        if job.time:
-            self.time: str | None = find_column(job.time, table.header, "in --time")
-        else:
-            self.time = rising_date(table, self.selection.kept)
-        self.rows = self._ordered_rows()
-        self.clock, self.clock_notices = self._clock()
-        series = table.numbers(self.target)[self.rows]
-        season = self._season(series)
-        recent = series[-max(_MOST_VALUES, _MOST_SEASONS * season) :]
-        self.problem = Problem(recent, season, job.horizon)
-        self.columns = self.selection.columns
-
-    def _ordered_rows(self) -> Array:
-        """The rows from the first value to the last. Dropping one between would shift all lags."""
-        selection = self.selection
-        values = self.table.numbers(self.target)
+        self._table = table
+        self._selection = selection = Selection(table, job.where, tolerant=bool(job.by))
+        target = find_column(job.target, table.header, "in --target")
+        self._by = self._named(job.by, "--by", [target])
+        self._inputs = self._named(job.inputs, "--inputs", [target, *self._by])
+        selection.require_labels(self._by)
         rows = np.flatnonzero(selection.kept)
-        if self.time:
-            times = self.table.numbers(self.time)
-            is_untimed = np.isnan(times) & ~np.isnan(values)
-            selection.refuse(is_untimed, f"The time '{self.time}' is missing")
-            rows = rows[np.argsort(times[rows], kind="stable")]
-        selection.require_present([self.target, *filter(None, [self.time])])
-        selection.require_rows(_FEWEST_VALUES, "a forecast")
-        present = np.flatnonzero(selection.kept[rows])
-        rows = rows[present[0] : present[-1] + 1]
-        if len(rows) > len(present):
-            gap = self.table.place(rows[selection.kept[rows].argmin()])
-            raise InputError(
-                f"'{self.target}' has a gap on {gap}. Fill it, or start after it with --where."
-            )
-        return rows
-
-    def _clock(self) -> tuple[Clock, list[Notice]]:
-        horizon = self.job.horizon
-        by_count = Clock([float(len(self.rows) + 1 + step) for step in range(horizon)], None)
-        if not self.time:
-            return by_count, []
-        used = self.table.subset(self.rows)
-        try:
-            return read_clock(self.time, used[self.time], horizon, used.place), []
-        except InputError:
-            if self.job.time:
-                raise
-        message = (
-            f"The dates in '{self.time}' have gaps or repeats, and the rows were taken as "
-            "evenly spaced. To see where, give --time."
+        is_known = np.isfinite(table.numbers(target))
+        self._grouping = Grouping([()], [""], np.zeros(len(rows), int))
+        if self._by:
+            self._grouping = grouping(table, self._by, rows)
+        groups = self._grouping.groups
+        self._finder = Finder(table, rows[is_known[rows]], groups[is_known[rows]])
+        self._others = [target, *self._by]
+        timeline = (
+            self._finder.asked(job.time)
+            if job.time
+            else self._finder.found(self._others, self._inputs)
         )
-        return by_count, [Notice(code="uneven_times", message=message)]
+        selection.allow_blanks([target, *timeline.columns, *self._inputs])
+        selection.refuse_codes([target, *self._inputs], selection.kept)
+        if timeline.times:
+            is_untimed = np.isnan(timeline.times.values)
+            selection.refuse(is_untimed & is_known, f"The time '{timeline.name}' is missing")
+            selection.kept &= ~is_untimed
+        self._source = Source(job, table, target, timeline, list(self._input_values(rows)))
+        self._notices = list(self._stacking_notices())
+        self._errors = faulty_groups(selection, rows, groups)
+        is_kept = selection.kept[rows]
+        self._histories = self._read_histories(rows[is_kept], groups[is_kept])
+        self.problem = Problem([own.series for own in self._histories.values()], job.horizon)
+        self.columns = selection.columns
 
-    def _season(self, series: Array) -> int:
-        season = self.job.season or self.clock.season or season_in(series[-_MOST_VALUES:])
-        if len(series) >= 2 * season:
-            return season
-        if self.job.season:
+    def _named(self, names: list[str], option: str, taken: list[str]) -> list[str]:
+        found = [find_column(name, self._table.header, f"in {option}") for name in names]
+        for name in set(found) & set(taken):
             raise InputError(
-                f"A season of {season} needs at least {2 * season} values, and there are "
-                f"{len(series)}."
+                f"'{name}' is the target or names the series, so it can't be in {option}."
             )
-        return 1
+        return list(dict.fromkeys(found))
 
-    def begin(self) -> Stage[Problem, Combination]:
+    def _input_values(self, rows: Array) -> Iterator[tuple[str, str, Array]]:
+        """Text gives an input for each label but the commonest. A blank counts as a label."""
+        for name in self._inputs:
+            column = self._table[name]
+            if column.kind != "text" or column.complaint:
+                yield name, name, self._table.numbers(name)
+                continue
+            codes = np.nan_to_num(column.values, nan=len(column.labels)).astype(int)
+            counts = np.bincount(codes[rows], minlength=1)
+            if np.count_nonzero(counts) > _MOST_LEVELS:
+                raise InputError(f"The input '{name}' has more than {_MOST_LEVELS} labels.")
+            labels = [*column.labels, ""]
+            for code in np.argsort(-counts, kind="stable")[1 : max(np.count_nonzero(counts), 2)]:
+                yield name, f'{name} == "{labels[code]}"', (codes == code).astype(float)
+
+    def _stacking_notices(self) -> Iterator[Notice]:
+        """With no time that could repeat, only their labels show that series are stacked."""
+        timeline = self._source.timeline
+        if timeline.times or timeline.is_asked:
+            return
+        if name := self._finder.stacked_by([*self._others, *self._inputs], FEWEST_VALUES):
+            self._selection.allow_blanks([name])
+            message = (
+                f"The rows were taken as one series, in the file's order, though '{name}' divides "
+                f"them into blocks. If those are several series, give --by {name}."
+            )
+            yield Notice(code="several_series", message=message)
+
+    def _read_histories(self, rows: Array, groups: Array) -> dict[int, History]:
+        counts = np.bincount(groups, minlength=len(self._grouping.keys))
+        members = np.split(rows[np.argsort(groups, kind="stable")], np.cumsum(counts)[:-1])
+        histories = {}
+        has_repeats = False
+        for group, own in enumerate(members):
+            try:
+                if group not in self._errors:
+                    histories[group] = History(self._source, own)
+            except InputError as error:
+                self._errors[group] = str(error)
+                has_repeats |= isinstance(error, RepeatedTimeError)
+        if not histories:
+            raise self._failure(self._remedy_for_repeats() if has_repeats else "")
+        return histories
+
+    def _remedy_for_repeats(self) -> str:
+        timeline = self._source.timeline
+        assert timeline.times
+        likely = self._finder.likely_by(timeline.times.values, [*self._others, *timeline.columns])
+        if likely:
+            return f"If the table holds several series, give --by {','.join([*self._by, *likely])}."
+        unasked = f" If it isn't the time, name that with --time, or give --time {FILE_ORDER}."
+        return "Keep one row for each time, or tell the series apart with --by." + (
+            "" if timeline.is_asked else unasked
+        )
+
+    def _failure(self, remedy: str = "") -> InputError:
+        group, error = min(self._errors.items(), default=(0, "No row is complete."))
+        if self._by and self._errors:
+            error = f"No series can be forecast. {self._grouping.labels[group]}: {error}"
+        return InputError(f"{error} {remedy}".strip())
+
+    def begin(self) -> Stage[Problem, list[Outlook]]:
         return Backtest()
 
-    def conclude(self, outcome: Combination) -> Forecast:
-        problem = self.problem
-        lower, upper = interval(problem, outcome)
-        if not (is_finite := np.isfinite(lower + upper)).all():
-            raise InputError(
-                f"The forecast overflows after {is_finite.argmin()} steps. Shorten --horizon."
-            )
-        backtest = _backtest_summary(problem, outcome)
-        skill_notices = _skill_notices(backtest, problem.season)
-        return Forecast(
-            target=self.target,
-            time=self.time,
-            times=self.clock.future,
-            values=outcome.forecasts[-1].tolist(),
-            lower=lower.tolist(),
-            upper=upper.tolist(),
-            season=problem.season,
-            rows=len(problem.series),
-            models=_components(problem, outcome),
-            backtest=backtest,
-            time_units=time_units(self.table, self.columns),
-            warnings=[*self.clock_notices, *skill_notices, *self.selection.notices],
+    def conclude(self, outcome: list[Outlook]) -> Forecast | GroupForecasts:
+        figures: dict[int, Json] = {}
+        for (group, history), outlook in zip(self._histories.items(), outcome, strict=True):
+            try:
+                figures[group] = figures_of(self._source, history, outlook)
+            except InputError as error:
+                self._errors[group] = str(error)
+        if not figures:
+            raise self._failure()
+        notices = [*self._notices, *self._selection.notices]
+        common: dict[str, Any] = {
+            "target": self._source.target,
+            "time": self._source.timeline.name,
+            "inputs": self._inputs,
+            "time_units": time_units(self._table, self.columns),
+        }
+        if not self._by:
+            warnings = [*figures[0]["warnings"], *notices]
+            return Forecast.model_validate(common | figures[0] | {"warnings": warnings})
+        named = enumerate(zip(self._grouping.keys, self._grouping.labels, strict=True))
+        groups = {
+            label: {"key": list(key), "error": self._errors.get(group), **figures.get(group, {})}
+            for group, (key, label) in named
+        }
+        return GroupForecasts(
+            **common,
+            by=self._by,
+            groups=groups,
+            warnings=[*group_notices(groups, "forecast"), *notices],
         )
-
-
-def _backtest_summary(problem: Problem, outcome: Combination) -> BacktestSummary:
-    error = float(np.nanmean(np.abs(outcome.forecasts - problem.actual)))
-    naive_error = float(np.nanmean(np.abs(problem.naive - problem.actual)))
-    return BacktestSummary(
-        origins=len(problem.origins) - 1,
-        error=error,
-        naive_error=naive_error,
-        ratio=error / naive_error if naive_error else None,
-    )
-
-
-def _skill_notices(backtest: BacktestSummary, season: int) -> list[Notice]:
-    if not backtest.error > backtest.naive_error > 0:
-        return []
-    message = (
-        f"In the backtest, repeating the last {season} value(s) did better. "
-        "Check --season, and don't rely on the forecast's shape."
-    )
-    return [Notice(code="no_skill", message=message)]
-
-
-def _components(problem: Problem, outcome: Combination) -> list[Component]:
-    weights = outcome.weights
-    used = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-    return [
-        Component(form=str(problem.forms[index]), terms=outcome.terms[index], weight=weights[index])
-        for index in used
-    ]

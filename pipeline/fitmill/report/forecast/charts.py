@@ -2,41 +2,58 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from fitmill.kinds.forecasting.result import Forecast
+from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
+from fitmill.kinds.forecasting.timeline import FILE_ORDER, Finder
+from fitmill.kinds.group_keys import grouping
 from fitmill.numerics.arrays import Array
-from fitmill.report.charts import (
-    BLUE,
-    GREY,
-    ORANGE,
-    Chart,
-    chart,
-)
+from fitmill.report.charts import BLUE, GREY, ORANGE, Chart, chart
 from fitmill.tables.table import Table
 
+_MOST_GROUPS = 8
 
-def draw(forecast: Forecast, table: Table) -> Iterator[Chart]:
-    plot = partial(_draw_forecast, forecast, table)
-    yield chart("Forecast", forecast.time or "step", forecast.target, plot)
+
+def draw(result: Forecast | GroupForecasts, table: Table) -> Iterator[Chart]:
+    for title, forecast, own in islice(_series(result, table), _MOST_GROUPS):
+        plot = partial(_draw_forecast, forecast, own)
+        yield chart(title, forecast.time or "step", forecast.target, plot)
+
+
+def _series(
+    result: Forecast | GroupForecasts, table: Table
+) -> Iterator[tuple[str, Forecast, Table]]:
+    if isinstance(result, Forecast):
+        yield "Forecast", result, table
+        return
+    found = grouping(table, result.by, np.arange(table.rows))
+    positions = {label: position for position, label in enumerate(found.labels)}
+    for label, forecast in zip(result.succeeded, result.values(), strict=True):
+        rows = np.flatnonzero(found.groups == positions[label])
+        yield f"{', '.join(result.by)} {label}", forecast, table.subset(rows)
+
+
+def _past(forecast: Forecast, table: Table) -> tuple[Array, Array]:
+    """The times and values that were observed, with times of the same sort as the forecast's."""
+    values = table.numbers(forecast.target)
+    rows = np.flatnonzero(np.isfinite(values))
+    timeline = Finder(table, rows, np.zeros(len(rows), int)).asked(forecast.time or FILE_ORDER)
+    rows = timeline.ordered(rows)
+    is_counted = any(notice.code == "uneven_times" for notice in forecast.warnings)
+    if timeline.times is None or is_counted:
+        return np.arange(-len(rows), 0) + float(forecast.times[0] or 0), values[rows]
+    times = timeline.times.values[rows]
+    return times.astype("datetime64[s]") if timeline.times.kind == "date" else times, values[rows]
 
 
 def _draw_forecast(forecast: Forecast, table: Table, axes: Axes) -> None:
-    values = table.numbers(forecast.target)
-    present = np.flatnonzero(np.isfinite(values))
-    past: Array = np.arange(1, len(present) + 1)
-    future: Array = np.array(forecast.times)
-    if forecast.time:
-        present = present[np.argsort(table[forecast.time].values[present], kind="stable")]
-        if isinstance(forecast.times[0], str):
-            past = table[forecast.time].values[present].astype("datetime64[s]")
-            future = future.astype("datetime64[s]")
-        elif table[forecast.time].kind == "number":
-            past = table[forecast.time].values[present]
+    past, values = _past(forecast, table)
+    future = np.array(forecast.times, "datetime64[s]" if past.dtype.kind == "M" else float)
     recent = slice(-min(max(8 * len(future), 6 * forecast.season, 60), 3000), None)
-    axes.plot(past[recent], values[present][recent], color=BLUE, linewidth=1.2, label="observed")
+    axes.plot(past[recent], values[recent], color=BLUE, linewidth=1.2, label="observed")
     axes.fill_between(
         future,
         forecast.lower,

@@ -1,42 +1,99 @@
 """A forecast at a glance."""
 
-from fitmill.kinds.forecasting.result import Forecast
+import math
+from itertools import islice
+
+from fitmill.kinds.forecasting.result import Effect, Forecast, GroupForecasts, Time
 from fitmill.report.text import Grid, Summary, facts, figure, verdict, with_time_units
 
+_MOST_GROUPS = 400
+_MOST_MODELS = 6
 
-def summarise(forecast: Forecast) -> Summary:
+
+def summarise(forecast: Forecast | GroupForecasts) -> Summary:
+    units = with_time_units("", {}, forecast.time_units)
+    if isinstance(forecast, GroupForecasts):
+        outcome = f"Forecast {len(forecast):,} of {len(forecast.groups):,} series"
+        hidden = len(forecast.groups) - _MOST_GROUPS
+        footnote = "`fitmill runs export --what groups` writes every step of every series."
+        if hidden > 0:
+            footnote = f"… and {hidden:,} more. {footnote}"
+        return Summary(verdict(outcome, forecast), units, [_groups(forecast)], footnote=footnote)
     steps = [
-        (
-            time if isinstance(time, str) else figure(time, 10),
-            figure(value),
-            f"{figure(low)} to {figure(high)}",
-        )
-        for time, value, low, high in zip(
-            forecast.times, forecast.values, forecast.lower, forecast.upper, strict=True
-        )
-    ]
-    test = forecast.backtest
-    statistics = [
-        ("values", f"{forecast.rows:,}"),
-        ("season", str(forecast.season) if forecast.season > 1 else "none"),
-        ("backtest", f"mean absolute error {figure(test.error, 4)}, from {test.origins} origins"),
-        (
-            "",
-            f"{figure(test.ratio, 3)} of the seasonal naive forecast's "
-            f"{figure(test.naive_error, 4)}",
-        ),
-    ]
-    models = [
-        (f"{model.weight:.0%}", f"{model.form}: {'; '.join(model.terms) or 'no lags'}")
-        for model in forecast.models
+        (_time(step["time"]), figure(step["value"]), _interval(step["lower"], step["upper"]))
+        for step in forecast.table()
     ]
     tables = [
         Grid([(forecast.time or "step", forecast.target, "95% interval"), *steps], "<><"),
-        facts(statistics),
-        Grid([("weight", "model"), *models], "><"),
+        _statistics(forecast),
+        *([_effects(forecast.effects)] if forecast.effects else []),
+        _models(forecast),
     ]
-    return Summary(
-        verdict(f"Forecast {len(steps)} step(s)", forecast),
-        with_time_units("", {}, forecast.time_units),
-        tables,
+    return Summary(verdict(f"Forecast {len(steps)} step(s)", forecast), units, tables)
+
+
+def _time(time: Time) -> str:
+    return time if isinstance(time, str) else figure(time, 10)
+
+
+def _interval(lower: float, upper: float) -> str:
+    return f"{figure(lower)} to {figure(upper)}"
+
+
+def _statistics(forecast: Forecast) -> Grid:
+    test = forecast.backtest
+    bridged = f", of which {forecast.bridged:,} bridged" if forecast.bridged else ""
+    naive = figure(test.naive_error, 4)
+    return facts(
+        [
+            ("values", f"{forecast.rows:,}{bridged}"),
+            ("season", str(forecast.season) if forecast.season > 1 else "none"),
+            *((jump.kind, f"at {_time(jump.time)}") for jump in forecast.jumps),
+            (
+                "backtest",
+                f"mean absolute error {figure(test.error, 4)}, from {test.origins} origins",
+            ),
+            ("", f"{figure(test.ratio, 3)} of the seasonal naive forecast's {naive}"),
+        ]
     )
+
+
+def _effects(effects: list[Effect]) -> Grid:
+    rows = [("input", "lag", "effect of one more", "")]
+    for effect in effects:
+        size = f"{effect.size:+.4g}"
+        if effect.is_relative:  # A large change of the log has no useful percentage.
+            size = (
+                f"{math.expm1(effect.size):+.3%}" if abs(effect.size) < 3 else f"{size} in its log"
+            )
+        fading = f"{effect.carried:.0%} lasts into each next step" if effect.carried else ""
+        rows.append((effect.input, str(effect.lag), size, fading))
+    return Grid(rows, "<>><")
+
+
+def _models(forecast: Forecast) -> Grid:
+    rows = [
+        (f"{model.weight:.0%}", ": ".join(filter(None, [model.form, "; ".join(model.terms)])))
+        for model in forecast.models[:_MOST_MODELS]
+    ]
+    if others := forecast.models[_MOST_MODELS:]:
+        rows.append((f"{sum(model.weight for model in others):.0%}", f"{len(others)} more"))
+    return Grid([("weight", "model"), *rows], "><")
+
+
+def _groups(forecasts: GroupForecasts) -> Grid:
+    figures = ("next", forecasts.target, "95% interval", "last step", "over naive")
+    rows: list[tuple[str, ...]] = [(", ".join(forecasts.by), *figures, "warnings")]
+    for label, group in islice(forecasts.groups.items(), _MOST_GROUPS):
+        if group["error"] is not None:
+            rows.append((label, *[""] * len(figures), group["error"]))
+            continue
+        cells = (
+            _time(group["times"][0]),
+            figure(group["values"][0]),
+            _interval(group["lower"][0], group["upper"][0]),
+            figure(group["values"][-1]),
+            figure(group["backtest"]["ratio"], 3),
+        )
+        rows.append((label, *cells, ", ".join(notice["code"] for notice in group["warnings"])))
+    return Grid(rows, "<<><>><")
