@@ -19,7 +19,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/installed-dev .venv-gmdh/installed
+bench: .venv/installed-dev .venv-gmdh/installed .venv-statsforecast/installed
 	$(INSTALL) --editable '.[bench]'
 	@$(COMPILE)
 	$(BIN)/python -m benchmarks $(ONLY)
@@ -42,4 +42,10 @@ $(BIN)/pip:
 .venv-gmdh/installed:
 	$(PYTHON) -m venv .venv-gmdh
 	.venv-gmdh/bin/pip install --quiet numpy==1.26.4 gmdh==1.0.3
+	@touch $@
+
+# statsforecast, another peer, needs pandas 2.
+.venv-statsforecast/installed:
+	$(PYTHON) -m venv .venv-statsforecast
+	.venv-statsforecast/bin/pip install --quiet statsforecast==2.1.1
 	@touch $@

@@ -18,6 +18,7 @@ SUITES = (
     "messy",
     "gmdh_scale",
     "forecast",
+    "competitions",
     "cluster",
     "files",
     "history",

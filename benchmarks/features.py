@@ -34,6 +34,10 @@ def table(rows):
     return friedman(rows, 14)
 
 
+def shops(rows):
+    return {"g": np.arange(rows) // 50, "y": seasonal(rows)}
+
+
 def series(rows):
     return {"y": seasonal(rows)}
 
@@ -53,6 +57,7 @@ FEATURES = {
         for method in ("auto", "mia", "ria", "combi", "multi")
     },
     "forecast": (series, {"kind": "forecast", "target": "y", "horizon": 24}, 2_000),
+    "forecast, by": (shops, {"kind": "forecast", "target": "y", "horizon": 12, "by": "g"}, 10_000),
 }
 
 

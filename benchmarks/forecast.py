@@ -12,6 +12,7 @@ import fitmill
 from benchmarks.measure import SHARED, has_shared_data, report
 
 SEASONS = {"sunspots": None, "co2": 12, "elnino": 12}
+RELEASED_ERRORS = {"sunspots": 13.9884, "co2": 0.2163, "elnino": 0.5995}  # Of 0.1.0, at 4 origins.
 
 
 def errors(name, origins):
@@ -38,6 +39,8 @@ def run():
         return
     for origins, target in ((4, 0.9), (24, None)):
         ours, *peers = np.array([errors(name, origins) for name in SEASONS]).T
+        for name, error in zip(SEASONS, ours, strict=True) if target else ():
+            report(f"{name}, against fitmill 0.1.0", error / RELEASED_ERRORS[name], at_most=1.03)
         for label, peer in zip(("AutoReg", "ExponentialSmoothing"), peers, strict=True):
             note = ", ".join(
                 f"{name} {ratio:.2f}" for name, ratio in zip(SEASONS, ours / peer, strict=True)
