@@ -31,7 +31,7 @@ class Task(Protocol[Problem, Outcome]):
 
     @property
     def is_thread_safe(self) -> bool:
-        """If not, it runs on one thread unless the user asks for more."""
+        """Whether threads are safe and of use. If not, it runs on one unless the user asks for more."""
 
     def begin(self) -> "Stage[Problem, Outcome]": ...
 

@@ -18,7 +18,7 @@ from fitmill.series.intervals import half_widths
 from fitmill.series.repair import Jump, repaired
 from fitmill.series.scales import LOG, PLAIN
 
-_MOST_SERIES = 32  # In a batch. With more, its arrays leave the cache.
+_MOST_SERIES = 64  # In a batch. More gain little, and would leave workers idle.
 _BATCH_VALUES = 20_000
 _VALUES_A_STEP = 20  # A step ahead takes about as much memory as this many values.
 _WORK_A_VALUE = 100_000

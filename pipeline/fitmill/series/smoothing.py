@@ -17,7 +17,7 @@ from fitmill.numerics.arrays import Array
 from fitmill.series.batch import Batch
 from fitmill.series.decomposition import pattern
 
-_WINDOW = 400  # The latest values, beyond which even slow smoothing remembers little.
+_WINDOW = 240  # The latest values, beyond which even slow smoothing remembers little.
 _LEVEL_RATES = (0.01, 0.05, 0.12, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0)
 _SLOPE_RATES = (0.0, 0.05, 0.2)  # As shares of the level's rate.
 _DAMPINGS = {0.85: 1.0, 0.95: 1.0, 1.0: 3.0}  # Each with its price, in rows × log(RSS).

@@ -23,12 +23,11 @@ from fitmill.search.protocol import Stage
 from fitmill.series.backtest import Backtest, Outlook, Problem
 from fitmill.tables.table import Table
 
+_THREADED_BATCH = 8  # Series, on average.
 _MOST_LEVELS = 30  # Of an input that is text.
 
 
 class ForecastTask:
-    is_thread_safe = True
-
     def __init__(self, job: ForecastJob, table: Table) -> None:
         self._table = table
         self._selection = selection = Selection(table, job.where, tolerant=bool(job.by))
@@ -62,6 +61,10 @@ class ForecastTask:
         self._histories = self._read_histories(rows[is_kept], groups[is_kept])
         self.problem = Problem([own.series for own in self._histories.values()], job.horizon)
         self.columns = selection.columns
+        # A small batch is mostly Python's own work, for which threads would only contend.
+        self.is_thread_safe = len(self.problem.series) >= _THREADED_BATCH * len(
+            self.problem.batches
+        )
 
     def _named(self, names: list[str], option: str, taken: list[str]) -> list[str]:
         found = [find_column(name, self._table.header, f"in {option}") for name in names]
