@@ -41,7 +41,7 @@ def ours(threads):
     from fitmill import FitJob
     from fitmill.curvefit.es.operators import Population
     from fitmill.drivers.blas import steady_numerics
-    from fitmill.drivers.local import Evaluator
+    from fitmill.drivers.evaluator import Evaluator
     from fitmill.drivers.packing import Pace
     from fitmill.kinds.registry import prepare
     from fitmill.tables.sources import as_table

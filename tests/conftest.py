@@ -21,6 +21,7 @@ def private_settings(monkeypatch, tmp_path):
     """No test may touch the developer's own database or Redis."""
     monkeypatch.setenv("FITMILL_DATABASE_URL", f"sqlite:///{tmp_path}/runs.db")
     monkeypatch.setenv("FITMILL_BROKER_URL", f"redis://127.0.0.1:{free_port()}/0")
+    monkeypatch.setenv("WORKERS_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("FITMILL_LEASE_SECONDS", raising=False)
 
 
@@ -51,6 +52,7 @@ def database_url(request, monkeypatch, tmp_path):
 @pytest.fixture
 def database(database_url):
     with closing(Database.opened(database_url)) as opened:
+        opened.set_up()
         yield opened
 
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from fitmill import DiscoverJob, FitJob
-from fitmill.store.database import StoreError
+from fitmill.errors import StoreError
 from tests.data import DECAY, decay, friedman, wells
 from tests.servers import Worker, eventually
 

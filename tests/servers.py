@@ -131,11 +131,13 @@ class Postgres:
 class Worker:
     def __init__(self, concurrency=1, command=FITMILL, environment=None):
         self.log = tempfile.NamedTemporaryFile(suffix=".log")  # noqa: SIM115 - lives with the worker
+        folder = os.environ.get("WORKERS_CACHE")  # The browser needs the usual one.
+        cache = {"XDG_CACHE_HOME": folder} if folder else {}
         self.process = subprocess.Popen(
             [*command, "worker", "--concurrency", str(concurrency)],
             stdout=self.log,
             stderr=subprocess.STDOUT,
-            env=os.environ | (environment or {}),
+            env=os.environ | cache | (environment or {}),
             cwd=tempfile.gettempdir(),
             start_new_session=True,
         )

@@ -135,9 +135,13 @@ def test_a_worker_refuses_another_version_or_schema(client, start_workers, datab
     monkeypatch.setenv("FITMILL_LEASE_SECONDS", "1")
     run = client.submit(decay(), FitJob(formula=DECAY))
     change(database, schema.runs.update().values(versions=run.versions | {"fitmill": "0.0.0"}))
+    change(database, schema.queues.update().values(id="theirs", needs="0.0.0"))
+    change(database, schema.lanes.update().values(queue="theirs"))
     [worker] = start_workers(1)
-    eventually(lambda: "submitted by fitmill 0.0.0" in worker.output)
-    assert client.get(run).status == "queued"
+    assert client.wait(client.submit(decay(), FitJob(formula=DECAY)), 30).status == "succeeded"
+    waiting = client.get(run)
+    assert (waiting.status, waiting.stalled) == ("queued", "No live worker has fitmill 0.0.0.")
+    assert client.status()["stalled"] == [{"run": run.id, "why": waiting.stalled}]
     change(database, sa.text("UPDATE fitmill_revision SET version_num = '9999'"))
     eventually(lambda: "has schema 9999" in worker.output and not client.workers())
     with Worker() as late:

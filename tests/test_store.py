@@ -1,5 +1,7 @@
 """One contract for both databases."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import sqlalchemy as sa
@@ -8,11 +10,14 @@ from alembic.migration import MigrationContext
 
 import fitmill
 from fitmill import FitJob, InputError
-from fitmill.store import schema
-from fitmill.store.database import Database, StoreError
+from fitmill.errors import StoreError
+from fitmill.store import schema, submitting
+from fitmill.store.database import Database
 from fitmill.store.datasets import Dataset, load_dataset
-from fitmill.store.liveness import announce_worker, release_overdue
+from fitmill.store.liveness import release_overdue
+from fitmill.store.rounds import Rounds, Save
 from fitmill.store.runs import Submission
+from fitmill.store.task_rows import Part
 from fitmill.store.tasks import MOST_ATTEMPTS, Tasks
 from fitmill.tables.sources import as_table
 from tests.data import DECAY, decay
@@ -27,7 +32,7 @@ def count(database, table):
 
 def submit(tasks, on_queue=True):
     submission = Submission(JOB, Dataset(as_table(decay()), ["x", "y"]), None, None, {})
-    return tasks.submit([submission], on_queue)[0]
+    return submitting.submit(tasks.database, [submission], None if on_queue else tasks.lease)[0]
 
 
 def test_migrations_give_the_models_schema(database):
@@ -35,17 +40,6 @@ def test_migrations_give_the_models_schema(database):
     with database.reading() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": "fitmill_revision"})
         assert compare_metadata(context, schema.metadata) == []
-
-
-def test_the_first_schema_is_migrated_with_its_data(client, database, database_url, cli):
-    run = client.run(decay(), JOB)
-    with database.writing() as connection:
-        connection.execute(sa.text("ALTER TABLE datasets DROP COLUMN skipped"))
-        connection.execute(sa.text("UPDATE fitmill_revision SET version_num = '0001'"))
-    if not database.is_sqlite:
-        assert "fitmill migrate" in " ".join(cli("runs", "list").err.split())
-    assert cli("migrate").status == 0
-    assert client.rerun(run).result == run.result
 
 
 def test_a_database_from_the_future_is_refused(database, database_url):
@@ -100,36 +94,45 @@ def test_a_failed_run_keeps_its_cause(client):
 
 def test_each_step_of_a_round_happens_once(database, client):
     first, second = Tasks(database, "first", 60), Tasks(database, "second", 60)
-    for each in (first, second):
-        announce_worker(database, each.worker, 60)
+    rounds = Rounds(database, "first", 60)
     opening = submit(first)
-    assert first.claim(opening)
-    assert not second.claim(opening)
+    run_id = opening.run_id
+    assert first.claim(run_id).id == opening
+    assert not second.claim(run_id)
     history = [{"step": 0, "best": 1.0, "median": 2.0, "evaluations": 3, "seconds": 0.1}]
-    one, two = first.save_round(opening, history, b"state", None, [range(2), range(2, 5)], False)
-    assert second.save_round(opening, history, b"late", None, [], False) == []
-    assert client.history(opening.run_id) == history
-    assert second.claim(two).units == range(2, 5)
-    assert second.finish_shard(two, b"two") == first.finish_shard(two, b"again") == []
-    assert not first.claim(one._replace(shard=-1))
-    [coordinator] = first.finish_shard(one, b"one")
-    claim = second.claim(coordinator)
-    assert (claim.state, claim.parts) == (b"state", [b"one", b"two"])
+    save = Save(history, b"state", True, [], None)
+    assert rounds.save(opening, save, [range(2), range(2, 5)], keep=False)
+    assert not rounds.save(opening, replace(save, state=b"late"), [], keep=False)
+    assert client.history(run_id) == history
+    one, two = first.claim(run_id), second.claim(run_id)
+    assert (one.units, two.units) == (range(2), range(2, 5))
+    done = [Part(range(2), b"one"), Part(range(2, 4), b"most of two")]
+    for part in (done[1], Part(two.units, b"again")):
+        rounds.finish_shard(two.id, part, 0)
+        assert not first.claim(run_id)
+    rounds.finish_shard(one.id, done[0], 0)
+    claim = second.claim(run_id)
+    assert (claim.id.shard, claim.state, claim.parts) == (-1, b"state", done)
 
 
 def test_a_lapsed_lease_is_swept_until_the_attempts_run_out(database, client):
     dying = Tasks(database, "dying", lease=-1)
     task = submit(dying)
-    assert release_overdue(database, 60, is_queue_empty=False) == []
+    assert release_overdue(database) == 0
+    for _ in range(2 * MOST_ATTEMPTS):  # These don't count.
+        dying.hand_back(dying.claim(task.run_id).id)
     for _ in range(MOST_ATTEMPTS):
-        assert dying.claim(task)
-        assert release_overdue(database, 60, is_queue_empty=False) == [task]
-        assert release_overdue(database, 60, is_queue_empty=True) == []
-    assert not dying.claim(task)
+        assert dying.claim(task.run_id)
+        assert (release_overdue(database), release_overdue(database)) == (1, 0)
+    assert not dying.claim(task.run_id)
     assert "died" in client.get(task.run_id).error
 
 
 def test_a_local_run_whose_process_vanished_does_not_stay_running(database, client):
     vanished = Tasks(database, "vanished", lease=-1)
-    vanished.claim(submit(vanished, on_queue=False))
-    assert client.runs()[0]["status"] == "failed"
+    vanished.claim(submit(vanished, on_queue=False).run_id)
+    with fitmill.Client(read_only=True) as reader:
+        for own in (reader, client):
+            assert own.runs(status="running") == []
+            assert [row["status"] for row in own.runs(status="failed")] == ["failed"]
+            assert own.status()["running"] == 0

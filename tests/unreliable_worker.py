@@ -8,17 +8,17 @@ from pathlib import Path
 from fitmill.cli.app import main
 from fitmill.drivers.broker import Broker
 
-publish_once = Broker.publish
+wake_once = Broker.wake
 
 
-def publish(self, tasks):
+def wake(self, requirement, count):
     with suppress(FileNotFoundError):
-        if tasks:
+        if count:
             Path(os.environ["TRAP"]).unlink()
             os.kill(os.getpid(), signal.SIGKILL)  # After the commit, and before the message.
-    publish_once(self, [*tasks, *tasks])
+    wake_once(self, requirement, 2 * count)
 
 
 if __name__ == "__main__":
-    Broker.publish = publish
+    Broker.wake = wake
     main()

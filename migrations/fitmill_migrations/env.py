@@ -18,5 +18,5 @@ def run(connection: Connection) -> None:
 if given := context.config.attributes.get("connection"):
     run(given)
 else:  # The `alembic` command, as when writing a revision.
-    with Database(settings.database_url()).writing() as own:
+    with Database(settings.database_url()).migrating() as own:
         run(own)

@@ -13,6 +13,7 @@ from fitmill.jobs.signatures import showing
 from fitmill.kinds.keywords import DiscoverKeywords, FitKeywords, ForecastKeywords
 from fitmill.kinds.registry import prepare
 from fitmill.kinds.result import Result
+from fitmill.search.interrupt import time_limit
 from fitmill.tables.options import ReadOptions
 from fitmill.tables.sources import as_table
 
@@ -125,4 +126,5 @@ def _run(job_type: type[Job], data: Any, threads: int | None, /, **options: Any)
     reading = {name: options.pop(name) for name in ReadOptions.model_fields if name in options}
     job = job_type(**options)
     table = as_table(data, ReadOptions(**reading), job.mentions)
-    return run_task(prepare(job, table), threads, job.timeout)
+    with time_limit(job.timeout):
+        return run_task(prepare(job, table), threads)

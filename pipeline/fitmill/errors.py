@@ -22,6 +22,10 @@ class RunError(FitmillError):
     """A run failed or was cancelled."""
 
 
+class StoreError(FitmillError):
+    """The database can't be reached or used."""
+
+
 class BrokerError(FitmillError):
     """Redis can't be reached."""
 
@@ -40,3 +44,8 @@ def suggestion(name: str, choices: Iterable[str], plural: str) -> str:
     if close := difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.65):
         return f"Did you mean '{by_folded[close[0]]}'?"
     return f"The {plural} are: {listed(by_folded.values())}."
+
+
+def out_of_memory(error: MemoryError) -> str:
+    detail = f" ({error})" if str(error) else ""
+    return f"There isn't enough memory{detail}. Use fewer rows, columns or threads."

@@ -1,68 +1,60 @@
-"""The Celery worker, with its two tasks."""
+"""A worker's main process, which passes Redis's messages to its pool."""
 
 import logging
-import sys
+import tempfile
 from contextlib import closing
+from typing import Any
 
 from celery import signals
 
 from fitmill import settings
-from fitmill.drivers.broker import COORDINATE, EVALUATE_SHARD, Broker
-from fitmill.drivers.local import usable_cores
-from fitmill.kinds.registry import load_all
+from fitmill.drivers.broker import Broker
+from fitmill.drivers.evaluator import usable_cores
+from fitmill.drivers.ticker import RENEWALS_A_LEASE
+from fitmill.kinds.registry import installed, load_all
 from fitmill.store.database import Database
 from fitmill.store.provenance import new_process_name, versions
-from fitmill.store.tasks import TaskId
-from fitmill_workers.process import WorkerProcess
+from fitmill_workers import tasks
+from fitmill_workers.pulse import Pulse
 
 log = logging.getLogger("fitmill")
 
 
 def serve(concurrency: int | None) -> int:
     """Work until told to stop, and return the exit status."""
-    database_url = settings.database_url()
     lease = settings.lease_seconds()
-    with closing(Database.opened(database_url)) as database:
-        broker = Broker(settings.broker_url(), database.identity)
+    with closing(Database(settings.database_url())) as database:
+        broker = Broker(settings.broker_url(), database)
+        database.set_up()
+        queues = [broker.queue(requirement) for requirement in (None, *installed())]
     concurrency = concurrency or usable_cores()
     load_all()
     versions()
-    current: list[WorkerProcess] = []  # In each process of the pool, itself.
+    broker.app.conf.update(
+        task_queues=queues, task_default_queue=queues[0].name, imports=[tasks.__name__]
+    )
+    with tempfile.TemporaryDirectory(prefix="fitmill-worker-") as folder:
+        pulse = Pulse.begun(folder)
 
-    def start_process(**_: object) -> None:
-        current.append(WorkerProcess(database_url, broker, lease))
+        def beat() -> None:
+            if (connection := worker.consumer.connection) and connection.connected:
+                pulse.beat()
 
-    def stop_process(**_: object) -> None:
-        current.pop().close()
+        def report_ready(**_: Any) -> None:
+            log.info(
+                "Ready: %d process(es) serve %s through %s.", concurrency, database, broker.address
+            )
 
-    def execute(run_id: str, round_number: int, shard: int) -> None:
-        current[0].execute(TaskId(run_id, round_number, shard))
-
-    def report_ready(**_: object) -> None:
-        log.info(
-            "Ready: %d process(es) serve %s through %s.", concurrency, database, broker.address
+        signals.worker_ready.connect(report_ready)
+        signals.worker_shutting_down.connect(lambda **_: pulse.stop(), weak=False)
+        worker = broker.app.Worker(
+            hostname=f"fitmill@{new_process_name()}",
+            concurrency=concurrency,
+            quiet=True,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
         )
-
-    for name in (COORDINATE, EVALUATE_SHARD):
-        broker.app.task(name=name, shared=False)(execute)
-    signals.worker_process_init.connect(start_process)
-    signals.worker_process_shutdown.connect(stop_process)
-    signals.worker_ready.connect(report_ready)
-    signals.setup_logging.connect(_log_to_stderr)
-    worker = broker.app.Worker(
-        hostname=f"fitmill@{new_process_name()}",
-        concurrency=concurrency,
-        quiet=True,
-        without_gossip=True,
-        without_mingle=True,
-        without_heartbeat=True,
-    )
-    worker.start()
+        worker.timer.call_repeatedly(lease / RENEWALS_A_LEASE, beat)
+        worker.start()
     return int(worker.exitcode or 0)
-
-
-def _log_to_stderr(**_: object) -> None:
-    logging.basicConfig(
-        format="%(asctime)s %(levelname)s %(message)s", stream=sys.stderr, force=True
-    )
-    log.setLevel(logging.INFO)

@@ -1,56 +1,171 @@
 """One process of a worker's pool."""
 
 import logging
+import signal
+import time
 from contextlib import suppress
 
+import fitmill
+from fitmill import settings
 from fitmill.drivers.broker import Broker
 from fitmill.drivers.queued import Executor
 from fitmill.drivers.ticker import RENEWALS_A_LEASE, Ticker
-from fitmill.errors import FitmillError
-from fitmill.store.database import Database, SchemaError, StoreError
-from fitmill.store.liveness import announce_worker
+from fitmill.errors import BrokerError, FitmillError, StoreError
+from fitmill.kinds.registry import installed
+from fitmill.store.database import Database, SchemaError
+from fitmill.store.liveness import announce_worker, live_workers, release_overdue
 from fitmill.store.provenance import new_process_name
-from fitmill.store.tasks import TaskId, Tasks
-from fitmill_workers.sweeper import sweep
+from fitmill.store.takeover import EARLIER_RELEASES
+from fitmill.store.task_rows import Claim, TaskId
+from fitmill.store.tasks import Tasks
+from fitmill.store.turns import Need, heads
+from fitmill_workers.pulse import Pulse
+from fitmill_workers.watchdog import Watchdog, killed_if_late
+
+_HUNG_LEASES = 4  # In one call, after which a process is reported as hung.
 
 log = logging.getLogger("fitmill")
 
 
 class WorkerProcess:
-    """Made after the fork, so that it inherits no connection and its parent runs no thread."""
+    """Made in the pool, so that it inherits no connection and its parent runs no thread."""
 
-    def __init__(self, database_url: str, broker: Broker, lease: float) -> None:
-        self._tasks = Tasks(Database(database_url), new_process_name(), lease)
-        self._executor = Executor(self._tasks)
-        self._broker = broker
+    def __init__(self) -> None:
+        self._database = Database(settings.database_url())
+        self._tasks = Tasks(self._database, new_process_name(), settings.lease_seconds())
+        self._broker = Broker(settings.broker_url(), self._database)
+        self._pulse = Pulse.inherited()
+        self._executor = Executor(self._tasks, lambda claim: self._count_able(claim.requires))
+        self._installed = installed()
+        self._is_working = False
+        self._is_terminated = False
         self._refusal: str | None = None
-        # Two threads, so that a stalled Redis can't make the process seem dead.
+        self._broker_error: str | None = None
+        self._owed: list[TaskId] = []  # To be handed back, once the database allows it.
+        pause = self._tasks.lease / RENEWALS_A_LEASE
+        # Separate threads, so that a stalled Redis can't make the process seem dead.
         self._tickers = [
-            Ticker(lease / RENEWALS_A_LEASE, self._stay_alive).start(at_once=True),
-            Ticker(lease / RENEWALS_A_LEASE, lambda: sweep(self._tasks, broker)).start(),
+            Ticker(pause, self._stay_alive).start(at_once=True),
+            Ticker(pause, self._sweep).start(at_once=True),
+            Watchdog(self._executor.holder, self._is_stopping, self._give_up).ticker,
         ]
 
-    def execute(self, task: TaskId) -> None:
+    @property
+    def _offers(self) -> set[Need]:
+        versions = (fitmill.__version__, *EARLIER_RELEASES)
+        return {Need(version, own) for version in versions for own in (None, *self._installed)}
+
+    def work(self) -> None:
+        """Take one task after another, until none is left or the worker is stopping."""
+        usual = signal.signal(signal.SIGTERM, self._terminate)
+        self._is_working = True
         try:
-            if self._refusal:
-                raise StoreError(self._refusal)
-            self._broker.publish(self._executor.execute(task))
+            while not (self._refusal or self._is_stopping()) and self._take_one():
+                pass
         except FitmillError as error:
-            log.warning("Run %s is left for a sweeper to bring back. %s", task.run_id, error)
+            log.warning("The work is left until the next look. %s", error)
+        finally:
+            self._is_working = False
+            self._is_terminated = False
+            signal.signal(signal.SIGTERM, usual)
+
+    def _take_one(self) -> bool:
+        if not (claim := self._tasks.claim_next(self._offers)):
+            return False
+        try:
+            if self._can_load(claim.requires):
+                with killed_if_late(claim):
+                    ready = self._executor.execute(claim)
+            else:
+                self._tasks.hand_back(claim.id)
+                ready = 2
+        except StoreError:
+            self._owed.append(claim.id)
+            raise
+        # This process takes one of them itself, unless it is leaving.
+        self._wake(claim.requires, ready if self._is_stopping() else ready - 1)
+        return True
+
+    def _can_load(self, requirement: str | None) -> bool:
+        """A model may be registered, yet lack a package of its own."""
+        try:
+            if requirement:
+                self._installed[requirement]()
+        except Exception as error:
+            log.warning(
+                "This worker can't load the %s, and leaves it to others: %r", requirement, error
+            )
+            self._installed = {
+                name: own for name, own in self._installed.items() if name != requirement
+            }
+            return False
+        return True
+
+    def _wake(self, requirement: str | None, count: int) -> None:
+        with suppress(BrokerError):  # The idle look for work by themselves too.
+            if count > 0:
+                self._broker.wake(requirement, min(count, self._count_able(requirement)))
+
+    def _count_able(self, requirement: str | None) -> int:
+        need = str(Need(fitmill.__version__, requirement))
+        return sum(need in worker["offers"] for worker in live_workers(self._database))
+
+    def _terminate(self, *_: object) -> None:
+        self._is_terminated = True
+
+    def _is_stopping(self) -> bool:
+        return self._is_terminated or self._pulse.is_stopping
+
+    def _give_up(self, claim: Claim) -> None:
+        if not self._tasks.time_out(claim.id.run_id):
+            self._tasks.hand_back(claim.id)
+        announce_worker(self._database, self._tasks.worker, 0)
 
     def close(self) -> None:
         for ticker in self._tickers:
             ticker.close()
         with suppress(StoreError):
-            announce_worker(self._tasks.database, self._tasks.worker, 0)
+            announce_worker(self._database, self._tasks.worker, 0)
+            self._executor.data.tidy(kept_seconds=0)
 
     def _stay_alive(self) -> None:
         """Announce this process, unless the database has been migrated from under it."""
-        database = self._tasks.database
         try:
-            database.check_revision()
+            self._database.check_revision()
         except SchemaError as error:
             self._refusal = str(error)
             raise
         self._refusal = None
-        announce_worker(database, self._tasks.worker, self._tasks.lease)
+        tasks = self._tasks
+        announce_worker(self._database, tasks.worker, tasks.lease, self._offers, self._problem())
+
+    def _problem(self) -> str | None:
+        lease = self._tasks.lease
+        hold = self._executor.holder.hold
+        if hold and (seconds := time.monotonic() - hold.asked_at) > _HUNG_LEASES * lease:
+            return f"has been in one call of run {hold.claim.id.run_id} for {seconds:.0f} s"
+        if self._broker_error:
+            return f"has no Redis: {self._broker_error.rstrip('.')}"
+        if self._pulse.silent_seconds() > lease:
+            return "isn't listening to Redis, and may be frozen"
+        return None
+
+    def _sweep(self) -> None:
+        """Bring back work whose worker died, or whose message was lost."""
+        try:
+            self._broker.length()
+            self._broker_error = None
+        except BrokerError as error:
+            self._broker_error = str(error)
+            self._stay_alive()
+        while self._owed and not self._is_working:
+            self._tasks.hand_back(self._owed[0])
+            self._owed.pop(0)
+        if overdue := release_overdue(self._database):
+            log.info("Freed %d overdue task(s).", overdue)
+        self._executor.tidy()
+        if not self._is_working:
+            with self._database.reading() as connection:
+                waiting = {head.need for head in heads(connection)}
+            for need in waiting & self._offers:
+                self._wake(need.requirement, self._count_able(need.requirement))

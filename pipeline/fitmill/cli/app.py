@@ -10,7 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 import fitmill
 from fitmill.cli.startup import start_quickly
-from fitmill.errors import FitmillError, InputError
+from fitmill.errors import FitmillError, InputError, out_of_memory
 from fitmill.kinds.registry import KINDS
 
 app = App(
@@ -53,6 +53,8 @@ def run(arguments: list[str]) -> int:
         return _complain(_first_cause(error), 2)
     except (FitmillError, TimeoutError) as error:
         return _complain(error, 1)
+    except MemoryError as error:
+        return _complain(out_of_memory(error), 1)
     except KeyboardInterrupt:
         return _complain("Interrupted.", 1)
     except BrokenPipeError:  # As when piped into `head`.

@@ -36,18 +36,20 @@ def migrate() -> None:
 def status(
     *,
     check_worker: Annotated[
-        bool, Parameter(help="Exit with status 1 unless this host has a live worker.")
+        bool, Parameter(help="Exit with status 1 unless this host has workers, all healthy.")
     ] = False,
     json: AsJson = False,
 ) -> int:
-    from fitmill.cli.output import print_json
+    from fitmill.cli.output import print_json, warn_if_absent
     from fitmill.report.runs import status_table
 
     with fitmill.Client() as client:
         state = client.status()
+        warn_if_absent(client)
     if json:
         print_json(state)
     else:
         print(status_table(state))
-    is_here = any(process["id"].startswith(f"{platform.node()}:") for process in state["workers"])
-    return int(state["broker"]["error"] is not None or (check_worker and not is_here))
+    here = [own for own in state["workers"] if own["id"].startswith(f"{platform.node()}:")]
+    is_healthy = bool(here) and not any(own["problem"] for own in here)
+    return int(state["broker"]["error"] is not None or (check_worker and not is_healthy))

@@ -30,6 +30,9 @@ class Placement:
     json: AsJson = False
     queue: Annotated[bool, Parameter(help="Give the job to the workers.")] = False
     wait: Annotated[bool, Parameter(help="With --queue, wait for the result.")] = False
+    priority: Annotated[
+        int | None, Parameter(help="With --queue, from -100 to 100; higher goes first.")
+    ] = None
     threads: Annotated[
         int | None, Parameter(help="Threads for a local run; by default, one a core.")
     ] = None

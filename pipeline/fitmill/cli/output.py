@@ -14,6 +14,7 @@ from fitmill.runs.run import Run
 
 if TYPE_CHECKING:
     from fitmill.drivers.recorded import Watcher
+    from fitmill.runs.archive import Archive
 
 
 def print_json(value: Any) -> None:
@@ -65,3 +66,8 @@ def progress_bar() -> Iterator["Watcher | None"]:
             )
 
         yield show
+
+
+def warn_if_absent(client: "Archive") -> None:
+    if address := client.absent_database:
+        print(f"Warning: There is no database at {inert(address)} yet.", file=sys.stderr)

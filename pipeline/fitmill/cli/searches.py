@@ -97,10 +97,12 @@ def _launch(job: Job, file: str, reading: ReadOptions | None, running: RunOption
     load_chardet_meanwhile()
     from fitmill.cli.output import print_outcome, progress_bar
     from fitmill.client import Client
+    from fitmill.store.submitting import check_priority
     from fitmill.tables.sources import as_table
 
     defer_numpy_tools()
     running = running or RunOptions()
+    check_priority(running.priority, running.queue)
     tags = pairs("--tag", running.tag, "KEY=VALUE")
     table = as_table(file, reading, job.mentions)
     with Client() as client, progress_bar() as watcher:
@@ -109,7 +111,9 @@ def _launch(job: Job, file: str, reading: ReadOptions | None, running: RunOption
                 table, job, name=running.name, tags=tags, threads=running.threads, watcher=watcher
             )
         else:
-            run = client.submit(table, job, name=running.name, tags=tags)
+            run = client.submit(
+                table, job, name=running.name, tags=tags, priority=running.priority or 0
+            )
             if running.wait:
                 run = client.wait(run, watcher=watcher)
     return print_outcome(run, running.json)

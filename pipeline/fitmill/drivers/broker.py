@@ -1,18 +1,19 @@
-"""The Celery connection. A message names a task row, and carries nothing else."""
+"""The Celery connection. A message only wakes a worker, which then takes what SQL says is next."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from celery import Celery
+from kombu import Exchange, Queue
 from kombu.exceptions import KombuError
 from redis import RedisError
 
+import fitmill
 from fitmill.errors import BrokerError, InputError
-from fitmill.store.tasks import COORDINATOR, TaskId
+from fitmill.store.database import Database
 
-COORDINATE = "fitmill.coordinate"
-EVALUATE_SHARD = "fitmill.evaluate_shard"
+WORK = "fitmill.work"
 _TIMEOUT_SECONDS = 1.5
 _URL = re.compile(
     r"(?P<scheme>rediss?://)([^/?#@]*@)?(?P<place>([\w.-]+|\[[\w:]+\])(:\d+)?(/\d*)?)(\?ssl_[^@]*)?"
@@ -20,7 +21,7 @@ _URL = re.compile(
 
 
 class Broker:
-    def __init__(self, url: str, database_identity: str) -> None:
+    def __init__(self, url: str, database: Database) -> None:
         # Checked strictly, since a URL that is misread would show its password as the host.
         if not (parts := _URL.fullmatch(url)):
             raise InputError(
@@ -28,8 +29,7 @@ class Broker:
                 "punctuation in the password percent-encoded."
             )
         self.address = parts["scheme"] + parts["place"]
-        # A queue for each database, so that no worker swallows messages meant for another.
-        self.queue = f"fitmill.{database_identity}"
+        self._database = database
         self.app = Celery("fitmill", set_as_current=False)
         self.app.conf.update(
             broker_read_url=url,  # Unlike broker_url, these yield to no CELERY_BROKER_URL.
@@ -42,26 +42,36 @@ class Broker:
                 "socket_connect_timeout": _TIMEOUT_SECONDS,
                 "max_retries": 0,
             },
-            task_default_queue=self.queue,
             task_publish_retry=False,
             task_ignore_result=True,
             task_acks_late=True,  # With the next setting, a busy worker holds no spare message.
             worker_prefetch_multiplier=1,
+            # With it, another app on the same Redis could stop our workers.
+            worker_enable_remote_control=False,
             worker_lost_wait=1,
             worker_proc_alive_timeout=60,
             worker_cancel_long_running_tasks_on_connection_loss=False,
             worker_enable_prefetch_count_reduction=False,
         )
 
-    def publish(self, tasks: Iterable[TaskId]) -> None:
-        with self._reaching():
-            for task in tasks:
-                name = COORDINATE if task.shard == COORDINATOR else EVALUATE_SHARD
-                self.app.send_task(name, tuple(task), ignore_result=True)
+    def queue(self, requirement: str | None) -> Queue:
+        """One for each database and need, so that no worker swallows a message meant for another.
 
-    def length(self) -> int:
+        It is not declared, which would be a write, and fatal to a worker while Redis is full.
+        """
+        parts = ["fitmill", self._database.identity, fitmill.__version__, requirement]
+        name = ".".join(filter(None, parts))
+        return Queue(name, Exchange("", no_declare=True), name, no_declare=True)
+
+    def wake(self, requirement: str | None, count: int) -> None:
+        """See that so many workers are called. A message that is still waiting counts as a call."""
+        for _ in range(count - self.length(requirement) if count else 0):
+            with self._reaching():
+                self.app.send_task(WORK, queue=self.queue(requirement), ignore_result=True)
+
+    def length(self, requirement: str | None = None) -> int:
         with self._reaching(), self.app.pool.acquire(block=True) as connection:
-            return int(connection.default_channel.client.llen(self.queue))
+            return int(connection.default_channel.client.llen(self.queue(requirement).name))
 
     def close(self) -> None:
         self.app.close()

@@ -1,5 +1,6 @@
 """How a round's units are packed into shards. Packing changes no bit of the result."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -20,6 +21,13 @@ class Pace:
 
     def record(self, label: str, work: float, seconds: float) -> None:
         self.rates[label] = seconds / max(work, 1)
+
+
+def gaps(units: int, done: Iterable[range]) -> list[range]:
+    """The runs of units that are left, given those that are done, which don't overlap."""
+    ends = sorted(end for own in done for end in (own.start, own.stop))
+    edges = [0, *ends, units]
+    return [range(*pair) for pair in zip(edges[::2], edges[1::2], strict=True) if pair[0] < pair[1]]
 
 
 def shards(units: range, count: int) -> list[range]:

@@ -1,108 +1,140 @@
 """What a worker process does with a task: evaluate a shard, or coordinate a round."""
 
 import logging
+import threading
+from collections.abc import Callable
 
 from cachetools import LRUCache
 
 from fitmill.drivers.blas import steady_numerics
-from fitmill.drivers.journal import Journal, cause_of
+from fitmill.drivers.data_cache import DataCache
+from fitmill.drivers.evaluator import Evaluator, Piece
+from fitmill.drivers.journal import Journal, as_part, cause_of
 from fitmill.drivers.lease import Holder
-from fitmill.drivers.local import Evaluator
 from fitmill.drivers.packing import shards
-from fitmill.errors import FitmillError
+from fitmill.errors import FitmillError, StoreError
 from fitmill.kinds.kind import AnyTask
 from fitmill.kinds.registry import prepare
 from fitmill.kinds.stored import load_job
-from fitmill.search.codec import decode, encode
-from fitmill.store.database import StoreError
-from fitmill.store.datasets import load_dataset
+from fitmill.search.codec import decode
+from fitmill.search.interrupt import after
+from fitmill.store.liveness import still_active
+from fitmill.store.rounds import Rounds
 from fitmill.store.runs import stop_run
-from fitmill.store.tasks import COORDINATOR, Claim, TaskId, Tasks
-from fitmill.tables.table import Table
+from fitmill.store.task_rows import COORDINATOR, Claim
+from fitmill.store.tasks import Tasks
 
-_SHORTEST_SHARED_ROUND = 0.2  # Seconds. A trip through the queue takes about a tenth of this.
+# In seconds.
+_SHORTEST_SHARED_ROUND = 0.2  # A trip through the queue takes about a tenth of this.
 _SHORTEST_SHARD = 0.05
-_LONGEST_SHARD = 2.0
-_CACHED_CELLS = 1 << 26  # 512 MiB.
+_LONGEST_SHARD = 1.0  # Another run may have to wait for one.
+_OVERLONG_SHARD = 1.5  # Past this, a shard leaves the rest of its units to be packed again.
+_MOST_WAVES = 50  # Of shards in one packing, so that a wrong estimate can't flood the table.
+_PREPARED_RUNS = 8
 
 log = logging.getLogger("fitmill")
 
 
-def _share_of_cache(table: Table) -> int:
-    """At most 32 fit, and always two however large, since runs take turns."""
-    return min(max(table.rows * len(table.header), _CACHED_CELLS // 32), _CACHED_CELLS * 2 // 5)
-
-
 class Executor:
-    def __init__(self, tasks: Tasks) -> None:
-        self.tasks = tasks
-        self._holder = Holder(tasks)
-        self._tables: LRUCache[str, Table] = LRUCache(_CACHED_CELLS, _share_of_cache)
-        self._prepared: LRUCache[str, tuple[AnyTask, Table]] = LRUCache(
-            _CACHED_CELLS, lambda entry: _share_of_cache(entry[1])
-        )
+    def __init__(self, tasks: Tasks, count_workers: Callable[[Claim], int]) -> None:
+        self._tasks = tasks
+        self._rounds = Rounds(tasks.database, tasks.worker, tasks.lease)
+        self._count_workers = count_workers
+        self.holder = Holder(tasks)
+        self.data = DataCache(tasks.database)
+        self._prepared: LRUCache[str, AnyTask] = LRUCache(_PREPARED_RUNS)
+        self._preparing = threading.Lock()  # Upkeep empties that from another thread.
 
-    def execute(self, task_id: TaskId) -> list[TaskId]:
-        """Do a task if it still needs doing, and return the tasks to publish."""
-        if not (claim := self.tasks.claim(task_id)):
-            return []
+    def execute(self, claim: Claim) -> int:
+        """Do a task, and count those that it sets out. A `StoreError` is not the run's fault."""
+        run_id = claim.id.run_id
+        if claim.is_first:
+            log.info("Run %s started.", run_id)
         try:
-            with self._holder.holding(task_id.run_id), steady_numerics():
+            with self.holder.holding(claim) as hold, steady_numerics():
                 task = self._task_for(claim)
                 if claim.id.shard != COORDINATOR:
-                    return self._evaluate(claim, task)
-                with Journal(self.tasks, claim, task) as journal:
+                    self._evaluate(claim, task)
+                    return 1
+                with Journal(self._rounds, claim, task) as journal:
                     return self._coordinate(claim, task, journal)
+            if hold.is_late():
+                log.info("Run %s reached its timeout.", run_id)
+            else:
+                log.info("Run %s was stopped, or is handed back.", run_id)
+            self._tasks.hand_back(claim.id)
         except StoreError:
-            raise  # Not the run's fault: the lease lapses, and the task is tried again.
+            raise
         except Exception as error:
-            log.error(
-                "Run %s failed: %s",
-                task_id.run_id,
-                error,
-                exc_info=not isinstance(error, FitmillError),
-            )
-            stop_run(self.tasks.database, task_id.run_id, "failed", cause_of(error))
-        return []
+            is_expected = isinstance(error, FitmillError | MemoryError)
+            log.error("Run %s failed: %s", run_id, cause_of(error), exc_info=not is_expected)
+            self._forget(run_id)
+            stop_run(self._tasks.database, run_id, "failed", cause_of(error))
+        return 1
+
+    def tidy(self) -> None:
+        """Let go of the runs that have ended, wherever they did."""
+        with self._preparing:
+            held = set(self._prepared)
+        for run_id in held - still_active(self._tasks.database, "id", held) if held else ():
+            self._forget(run_id)
+        self.data.tidy()
+
+    def _forget(self, run_id: str) -> None:
+        with self._preparing:
+            self._prepared.pop(run_id, None)
 
     def _task_for(self, claim: Claim) -> AnyTask:
-        """Runs share a cached data set, and a run's shards share its prepared task."""
-        if claim.id.run_id not in self._prepared:
-            if claim.dataset not in self._tables:
-                self._tables[claim.dataset] = load_dataset(self.tasks.database, claim.dataset)
-            table = self._tables[claim.dataset]
-            self._prepared[claim.id.run_id] = prepare(load_job(claim.job), table), table
-        return self._prepared[claim.id.run_id][0]
+        """A run's shards share its prepared task."""
+        with self._preparing:
+            task = self._prepared.get(claim.id.run_id)
+        if task is None:
+            self.tidy()
+            task = prepare(load_job(claim.job), self.data.table(claim.dataset))
+            with self._preparing:
+                self._prepared[claim.id.run_id] = task
+        return task
 
-    def _evaluate(self, claim: Claim, task: AnyTask) -> list[TaskId]:
+    def _evaluate(self, claim: Claim, task: AnyTask) -> None:
+        """Whatever ends the shard, the units that are done are kept."""
         assert claim.state is not None
         state = decode(claim.state)
-        with Evaluator(1, state.pace) as evaluate:
-            outputs = evaluate(state.stage, task.problem, claim.units)
-        return self.tasks.finish_shard(claim.id, encode((outputs, evaluate.seconds)))
+        is_overlong = after(_OVERLONG_SHARD)
+        done: list[Piece] = []
+        try:
+            with Evaluator(1, state.pace) as evaluator:
+                for piece in evaluator.pieces(state.stage, task.problem, claim.units):
+                    done.append(piece)
+                    if is_overlong():
+                        break
+        finally:
+            if done:
+                part = as_part(done)
+                share = len(part.units) / state.stage.plan(task.problem).units
+                self._rounds.finish_shard(claim.id, part, share if state.is_counted_in_units else 0)
 
-    def _coordinate(self, claim: Claim, task: AnyTask, journal: Journal) -> list[TaskId]:
+    def _coordinate(self, claim: Claim, task: AnyTask, journal: Journal) -> int:
         """Advance, then run short rounds here, until one is worth sharing or time is up."""
-        state = journal.state
-        if parts := [decode(part) for part in claim.parts]:
-            work = state.stage.plan(task.problem).work
-            state.pace.record(state.stage.label, work, sum(seconds for _, seconds in parts))
-            journal.advance([output for outputs, _ in parts for output in outputs])
-        with Evaluator(1, state.pace) as evaluate:
-            while journal.is_searching:
-                plan = state.stage.plan(task.problem)
-                packed = self._pack(plan.units, state.pace.estimate(state.stage.label, plan.work))
-                if packed or journal.is_save_due:
-                    return journal.save(packed)
-                journal.advance(evaluate(state.stage, task.problem))
-        journal.conclude()
-        return []
+        with Evaluator(1, journal.state.pace) as evaluator:
+            for _ in journal.steps(evaluator):
+                if (packed := self._pack(claim, task, journal)) or journal.is_save_due:
+                    journal.save(packed)
+                    return max(len(packed), 1)
+        if journal.conclude():
+            log.info("Run %s succeeded.", claim.id.run_id)
+        self._forget(claim.id.run_id)
+        return 0
 
-    def _pack(self, units: int, seconds: float) -> list[range]:
-        """Make as many shards as keep every live worker busy, or none if sharing wouldn't pay."""
-        if units == 1 or seconds < _SHORTEST_SHARED_ROUND:
+    def _pack(self, claim: Claim, task: AnyTask, journal: Journal) -> list[range]:
+        """Make as many shards as keep every able worker busy, or none if sharing wouldn't pay."""
+        stage = journal.state.stage
+        plan = stage.plan(task.problem)
+        missing = journal.missing()
+        units = sum(map(len, missing))
+        seconds = journal.state.pace.estimate(stage.label, plan.work * units / plan.units)
+        if units < 2 or seconds < _SHORTEST_SHARED_ROUND:
             return []
-        workers = max(1, self.tasks.count_workers())
-        waves = 1 + int(seconds / workers / _LONGEST_SHARD)
+        workers = max(1, self._count_workers(claim))
+        waves = min(1 + int(seconds / workers / _LONGEST_SHARD), _MOST_WAVES)
         count = min(workers * waves, int(seconds / _SHORTEST_SHARD))
-        return shards(range(units), count) if count > 1 else []
+        return [own for gap in missing for own in shards(gap, max(count * len(gap) // units, 1))]

@@ -31,7 +31,7 @@ class Task(Protocol[Problem, Outcome]):
 
     @property
     def is_thread_safe(self) -> bool:
-        """Whether threads are safe and of use. If not, it runs on one unless the user asks for more."""
+        """Whether threads are safe and of use. If not, it gets one unless the user asks."""
 
     def begin(self) -> "Stage[Problem, Outcome]": ...
 
@@ -79,6 +79,14 @@ class Kind(ABC, Generic[JobType, ResultType]):
     @abstractmethod
     def draw(self) -> "Callable[[ResultType, Table], Iterable[Chart]]":
         """Gives the charts of a result, beside the rows that --where kept."""
+
+    def requirement(self, job: JobType, task: AnyTask) -> str | None:
+        """What a worker must have for a job, besides fitmill: one of `installed`."""
+        return None
+
+    def installed(self) -> Mapping[str, Callable[[], object]]:
+        """The requirements that this machine seems to meet, each with a call that loads it."""
+        return {}
 
     def subject(self, options: Mapping[str, Any]) -> str:
         """What a job is about, in a list of runs."""

@@ -1,5 +1,6 @@
 """The kinds of job. Each needs only its line here: no task, table, driver or command code."""
 
+from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,11 @@ def prepare(job: "Job", table: "Table") -> AnyTask:
             f"{error} Line {table.header_line} was taken for the header. If that is wrong, give "
             "--header LINE, or name the columns with --columns."
         ) from None
+
+
+def installed() -> dict[str, Callable[[], object]]:
+    """What jobs may require and this machine has, each with a call that loads it."""
+    return {name: load for kind in KINDS.values() for name, load in kind.installed().items()}
 
 
 def load_all() -> None:

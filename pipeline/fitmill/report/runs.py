@@ -29,6 +29,8 @@ def describe_run(run: Run, in_full: bool) -> str:
         return paragraphs(summary_of(run.result), f"{title} is stored.", rest)
     if run.error:
         return paragraphs(f"{title} {run.status}: {run.error}", rest)
+    if run.stalled:
+        return paragraphs(f"{title} is waiting. {run.stalled}", rest)
     return paragraphs(f"{title} is {run.status}. Follow it with: fitmill runs wait {run.id}", rest)
 
 
@@ -49,6 +51,7 @@ def details(run: Run) -> Grid:
             (run.kind, _settings(chosen_options(run.job))),
             *([("tags", _settings(run.tags))] if run.tags else []),
             ("submitted by", run.submitted_by),
+            *([("priority", str(run.priority))] if run.priority else []),
             *((event.status, local_time(event.at)) for event in run.events),
             *(("worker", f"{worker.worker}, {worker.shards} shard(s)") for worker in workers),
             ("versions", _settings(run.versions)),
@@ -144,6 +147,11 @@ def status_table(state: dict[str, Any]) -> Grid:
                 if workers
                 else "none",
             ),
+            *(("unhealthy", f"{own['id']} {own['problem']}") for own in workers if own["problem"]),
+            *(
+                ("stalled", f"{own['why']} Run {own['run']} waits for one.")
+                for own in state["stalled"]
+            ),
             ("queue length", figure(broker["queue_length"])),
             ("runs", f"{state['running']:,} running, {state['queued']:,} waiting"),
             (
@@ -156,7 +164,8 @@ def status_table(state: dict[str, Any]) -> Grid:
 
 def worker_table(workers: list[dict[str, Any]]) -> Grid:
     rows = [
-        (worker["id"], worker["run"] or "idle", _settings(worker["versions"])) for worker in workers
+        (worker["id"], worker["problem"] or worker["run"] or "idle", _settings(worker["versions"]))
+        for worker in workers
     ]
     return Grid([("process", "run", "versions"), *rows], "<<<")
 

@@ -1,23 +1,35 @@
 """The reading half of `Client`. Lists of dictionaries are as `pandas.DataFrame` takes them."""
 
 import time
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
+import fitmill
 from fitmill import settings
-from fitmill.drivers.recorded import Watcher
-from fitmill.errors import BrokerError, InputError, RunError
+from fitmill.drivers.lease import last_chance
+from fitmill.drivers.recorded import Watcher, outlasting_outage
+from fitmill.errors import BrokerError, InputError, RunError, StoreError
 from fitmill.jobs.base import Job
 from fitmill.jobs.formats import FormatError
 from fitmill.jobs.signatures import showing
 from fitmill.kinds.stored import job_options, load_job, load_result
 from fitmill.runs.run import Run
 from fitmill.store import queries
-from fitmill.store.database import Database, StoreError
+from fitmill.store.database import Database
 from fitmill.store.datasets import load_dataset
 from fitmill.store.filters import FilterKeywords, RunFilter
-from fitmill.store.liveness import INTERRUPTED, fail_interrupted, interrupted_runs, live_workers
+from fitmill.store.liveness import (
+    INTERRUPTED,
+    fail_interrupted,
+    interrupted_runs,
+    live_workers,
+    stalled_queues,
+    why_nobody_takes,
+)
 from fitmill.store.runs import ACTIVE
+from fitmill.store.takeover import EARLIER_RELEASES
+from fitmill.store.turns import Need
 from fitmill.tables.table import Table
 
 if TYPE_CHECKING:
@@ -27,7 +39,8 @@ if TYPE_CHECKING:
 # In seconds.
 _FIRST_POLL = 0.005
 _SLOWEST_POLL = 0.1
-_LONGEST_OUTAGE = 60
+
+_LOST = {"status": "failed", "error": INTERRUPTED}
 
 
 class Archive:
@@ -40,8 +53,13 @@ class Archive:
     ) -> None:
         """The URLs default to FITMILL_DATABASE_URL and FITMILL_BROKER_URL."""
         self._database = Database.opened(database_url or settings.database_url())
-        self._database.is_read_only = read_only
+        self._database.is_read_only |= read_only
         self._broker_url = broker_url or settings.broker_url()
+
+    @property
+    def absent_database(self) -> str | None:
+        """The database's address, if nothing has set it up. It then reads as empty."""
+        return None if self._database.exists() else str(self._database)
 
     def __enter__(self) -> Self:
         return self
@@ -56,8 +74,9 @@ class Archive:
 
     def get(self, run: Run | str) -> Run:
         run_id = self._find(run)
-        corrections = self._corrections().get(run_id, {})
-        return self._load(run_id).model_copy(update=corrections)
+        corrections = _LOST if run_id in self._lost() else {}
+        found = self._load(run_id).model_copy(update=corrections)
+        return found.model_copy(update={"stalled": self._why_waiting(found)})
 
     def wait(
         self, run: Run | str, timeout: float | None = None, watcher: Watcher | None = None
@@ -87,14 +106,14 @@ class Archive:
     @showing(RunFilter)
     def runs(self, **filters: Unpack[FilterKeywords]) -> list[dict[str, Any]]:
         """A row for each run, newest first. The filters are the fields of `RunFilter`."""
-        corrections = self._corrections()
+        lost = self._lost()
         given: dict[str, Any] = {**filters}  # In looser forms than the filter's fields.
-        rows = queries.list_runs(self._database, RunFilter(**given))
-        return [_listed(row, corrections) for row in rows]
+        rows = queries.list_runs(self._database, RunFilter(**given), lost)
+        return [_listed(row, lost) for row in rows]
 
     def row(self, run: Run | str) -> dict[str, Any]:
         """One run as `runs` lists it. Its result is not read."""
-        return _listed(queries.run_summary(self._database, self._find(run)), self._corrections())
+        return _listed(queries.run_summary(self._database, self._find(run)), self._lost())
 
     def job(self, run: Run | str) -> Job:
         """A run's job, as it could be submitted again."""
@@ -133,7 +152,8 @@ class Archive:
 
     def status(self) -> dict[str, Any]:
         """The state of the database, the broker, the workers and the queue."""
-        self._corrections()
+        lost = self._lost()
+        live = self.workers()
         broker: dict[str, Any] = {
             "address": self._broker.address,
             "error": None,
@@ -147,29 +167,32 @@ class Archive:
         return {
             "database": database,
             "broker": broker,
-            "workers": self.workers(),
-            **queries.backlog(self._database),
+            "workers": live,
+            "stalled": stalled_queues(self._database, live),
+            **queries.backlog(self._database, lost),
         }
 
     def _state(self, run_id: str) -> dict[str, Any]:
-        """Outlasts a restart of the database, as the workers do."""
-        deadline = time.monotonic() + _LONGEST_OUTAGE
-        while True:
-            try:
-                return queries.run_state(self._database, run_id)
-            except StoreError:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(_SLOWEST_POLL)
+        return outlasting_outage(lambda: queries.run_state(self._database, run_id))
 
-    def _corrections(self) -> dict[str, dict[str, str]]:
-        """Fail the local runs whose process is gone or, if read-only, say what would change."""
-        lost = interrupted_runs(self._database)
-        if self._database.is_read_only:
-            return {run_id: {"status": "failed", "error": INTERRUPTED} for run_id in lost}
-        for run_id in lost:
-            fail_interrupted(self._database, run_id)
-        return {}
+    def _lost(self) -> list[str]:
+        """Fail the local runs whose process is gone, and return those that can't be marked so."""
+        unmarked = []
+        for run_id in interrupted_runs(self._database):
+            is_marked = False
+            if not self._database.is_read_only:
+                with suppress(StoreError), last_chance():
+                    fail_interrupted(self._database, run_id)
+                    is_marked = True
+            unmarked += [] if is_marked else [run_id]
+        return unmarked
+
+    def _why_waiting(self, run: Run) -> str | None:
+        if run.status not in ACTIVE or not run.on_queue:
+            return None
+        version = run.versions["fitmill"]
+        version = fitmill.__version__ if version in EARLIER_RELEASES else version
+        return why_nobody_takes(Need(version, run.requires), self.workers())
 
     def _find(self, run: Run | str) -> str:
         return queries.find_run(self._database, run.id if isinstance(run, Run) else run)
@@ -189,8 +212,8 @@ class Archive:
     def _broker(self) -> "Broker":
         from fitmill.drivers.broker import Broker  # Celery is slow to import.
 
-        return Broker(self._broker_url, self._database.identity)
+        return Broker(self._broker_url, self._database)
 
 
-def _listed(row: dict[str, Any], corrections: dict[str, dict[str, str]]) -> dict[str, Any]:
-    return row | {"job": job_options(row["job"])} | corrections.get(row["id"], {})
+def _listed(row: dict[str, Any], lost: list[str]) -> dict[str, Any]:
+    return row | {"job": job_options(row["job"])} | (_LOST if row["id"] in lost else {})

@@ -36,6 +36,9 @@ class Run(Record):
     source: str | None
     dataset: str
     on_queue: bool
+    priority: int
+    requires: str | None  # What a worker must have for it, besides fitmill.
+    stalled: str | None = None  # Why no worker can take it, if none can.
     submitted_by: str
     created_at: datetime
     started_at: datetime | None

@@ -2,13 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from typing import Any, BinaryIO
 
 import numpy as np
 import sqlalchemy as sa
 
 from fitmill.errors import InputError
+from fitmill.numerics.arrays import Array
 from fitmill.store.database import Database
 from fitmill.store.schema import dataset_chunks, datasets, runs
 from fitmill.tables.table import Column, Table
@@ -64,17 +66,39 @@ def _entries(table: Table, name: str) -> Iterator[tuple[dict[str, Any], Column]]
         yield {"name": name, "kind": "spelling", "labels": labels.labels}, labels
 
 
-def load_dataset(database: Database, digest: str, source: str | None = None) -> Table:
-    chunks = dataset_chunks.c
-    query = sa.select(chunks.content).where(chunks.dataset == digest).order_by(chunks.position)
+def described(database: Database, digest: str) -> sa.Row[Any]:
     with database.reading() as connection:
-        stored = connection.execute(sa.select(datasets).where(datasets.c.hash == digest)).one()
-        values = np.empty(len(stored.columns) * stored.row_count)
-        filled = 0
-        for content in database.blobs(connection, query):
-            chunk = np.frombuffer(content, _FLOAT)
-            values[filled : filled + len(chunk)] = chunk
-            filled += len(chunk)
+        return connection.execute(sa.select(datasets).where(datasets.c.hash == digest)).one()
+
+
+def chunks_of(digest: str) -> sa.Select[Any]:
+    chunks = dataset_chunks.c
+    return sa.select(chunks.content).where(chunks.dataset == digest).order_by(chunks.position)
+
+
+def _chunks(database: Database, digest: str) -> Generator[bytes, None, None]:
+    with database.reading() as connection:
+        yield from database.blobs(connection, chunks_of(digest))
+
+
+def write_values(database: Database, digest: str, file: BinaryIO) -> None:
+    """Each column in turn, as little-endian doubles."""
+    with closing(_chunks(database, digest)) as chunks:
+        file.writelines(chunks)
+
+
+def load_dataset(database: Database, digest: str, source: str | None = None) -> Table:
+    stored = described(database, digest)
+    values = np.empty(len(stored.columns) * stored.row_count)
+    filled = 0
+    for content in _chunks(database, digest):
+        chunk = np.frombuffer(content, _FLOAT)
+        values[filled : filled + len(chunk)] = chunk
+        filled += len(chunk)
+    return as_stored_table(stored, values, source)
+
+
+def as_stored_table(stored: sa.Row[Any], values: Array, source: str | None = None) -> Table:
     columns: dict[str, Column] = {}
     spellings: dict[str, Column] = {}
     for entry, array in zip(stored.columns, values.reshape(-1, stored.row_count), strict=True):

@@ -24,6 +24,7 @@ class RunFilter(Options):
     status: Status | None = Field(default=None, description="Only runs with this status.")
     kind: str | None = Field(default=None, description=f"Only this kind: {listed(KINDS)}.")
     name: str | None = Field(default=None, description="Only this name; * stands for any text.")
+    user: str | None = Field(default=None, description="Only this user's, as NAME or NAME@HOST.")
     tag: Annotated[list[str], BeforeValidator(_tags)] = Field(
         default=[], description="Only runs with this KEY or KEY=VALUE."
     )
@@ -62,6 +63,7 @@ class FilterKeywords(TypedDict, total=False):
     status: Status | None
     kind: str | None
     name: str | None
+    user: str | None
     tag: str | Sequence[str] | Mapping[str, object]
     since: str | date | None
     until: str | date | None

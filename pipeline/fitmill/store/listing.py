@@ -1,10 +1,14 @@
 """A filter of runs, as SQL."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 from fitmill.errors import InputError
 from fitmill.kinds.registry import KINDS
@@ -17,16 +21,55 @@ _FEW_TAGGED = 15_000
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
-def page_of_ids(connection: sa.Connection, wanted: RunFilter) -> sa.Select[Any]:
-    """Select only ids, which the listing index supplies without reading any run's result."""
+class _Plain(FunctionElement[str]):
+    """Text that sorts as SQLite's does, whatever PostgreSQL's locale."""
+
+    inherit_cache = True
+
+
+class _Like(FunctionElement[bool]):
+    """SQLite's LIKE, which ignores the case of ASCII letters alone."""
+
+    inherit_cache = True
+
+
+@compiles(_Plain)
+def _plain(element: _Plain, compiler: SQLCompiler, **options: Any) -> str:
+    text = compiler.process(element.clauses, **options)
+    return text if compiler.dialect.name == "sqlite" else f'{text} COLLATE "C"'
+
+
+@compiles(_Like)
+def _like(element: _Like, compiler: SQLCompiler, **options: Any) -> str:
+    text, pattern = (compiler.process(own, **options) for own in element.clauses)
+    like = "LIKE" if compiler.dialect.name == "sqlite" else 'COLLATE "C" ILIKE'
+    return f"{text} {like} {pattern} ESCAPE '!'"
+
+
+def page_of_ids(
+    connection: sa.Connection, wanted: RunFilter, lost: Sequence[str]
+) -> sa.Select[Any]:
+    """Select only ids, which the listing index supplies without reading any run's result.
+
+    The runs that are `lost` count as failed, whatever their rows say.
+    """
+    status: Any = runs.c.status
+    if lost:
+        status = sa.case((runs.c.id.in_(lost), "failed"), else_=status)
     newest = runs.c.created_at.desc()
     order: list[Any] = [runs.c.created_at if wanted.reverse else newest]
     if wanted.sort != "created":
-        key = _shortfall() if wanted.sort == "score" else runs.c[wanted.sort]
+        keys = {
+            "score": _shortfall(),
+            "status": status,
+            "name": _Plain(runs.c.name),
+            "kind": runs.c.kind,
+        }
+        key = keys[wanted.sort]
         order = [(key.desc() if wanted.reverse else key).nulls_last(), newest]
     query = (
         sa.select(runs.c.id)
-        .where(*_conditions(wanted), *(_tagged(connection, tag) for tag in wanted.tag))
+        .where(*_conditions(wanted, status), *(_tagged(connection, tag) for tag in wanted.tag))
         .order_by(*order)
     )
     return query.limit(wanted.limit).offset((wanted.page - 1) * (wanted.limit or 0))
@@ -42,10 +85,12 @@ def _shortfall() -> sa.ColumnElement[Any]:
     )
 
 
-def _conditions(wanted: RunFilter) -> list[sa.ColumnElement[bool]]:
-    found = [
-        runs.c[name] == value for name in ("status", "kind") if (value := getattr(wanted, name))
-    ]
+def _conditions(wanted: RunFilter, status: sa.ColumnElement[str]) -> list[sa.ColumnElement[bool]]:
+    pairs = ((status, wanted.status), (runs.c.kind, wanted.kind))
+    found = [column == value for column, value in pairs if value]
+    if user := wanted.user:
+        by_user = runs.c.submitted_by
+        found.append(_matching(by_user, user if "@" in user else f"{user}@*"))
     if wanted.name:
         found.append(_matching(runs.c.name, wanted.name))
     if wanted.since:
@@ -73,10 +118,10 @@ def _tagged(connection: sa.Connection, tag: str) -> sa.ColumnElement[bool]:
 
 
 def _matching(column: sa.ColumnElement[Any], pattern: str) -> sa.ColumnElement[bool]:
-    """Exact, unless the pattern has a *, which stands for any text."""
+    """Exact, unless the pattern has a *, which stands for any text. Then A to Z match a to z."""
     if "*" not in (pattern := storable(pattern)):
         return column == pattern
-    return column.like(re.sub(r"[!%_]", r"!\g<0>", pattern).replace("*", "%"), escape="!")
+    return _Like(column, re.sub(r"[!%_]", r"!\g<0>", pattern).replace("*", "%")).as_comparison(1, 2)
 
 
 def _moment(text: str, option: str) -> datetime:

@@ -1,6 +1,6 @@
 """Which workers are alive, and which tasks have been abandoned."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -9,73 +9,93 @@ from fitmill.store.database import Database
 from fitmill.store.provenance import versions
 from fitmill.store.runs import ACTIVE, lock_run, set_status
 from fitmill.store.schema import runs, tasks, workers
-from fitmill.store.tasks import TaskId
+from fitmill.store.turns import Need, heads
 
 INTERRUPTED = "The process that ran it was interrupted. `fitmill runs resume` continues it."
-_MOST_SWEPT = 500
-_FIRST_BACKOFF = 4  # Leases.
 
 
-def announce_worker(database: Database, worker: str, seconds: float) -> None:
-    """Say that a worker process will be alive for a while yet."""
-    until = {"alive_until": database.now + seconds}
-    insert = database.upsert(workers).values(id=worker, versions=versions(), **until)
+def announce_worker(
+    database: Database,
+    worker: str,
+    seconds: float,
+    offers: Iterable[Need] = (),
+    problem: str | None = None,
+) -> None:
+    """Say that a worker process will be alive for a while yet, and what it can do."""
+    state = {
+        "alive_until": database.now + seconds,
+        "offers": sorted(map(str, offers)),
+        "problem": problem,
+    }
+    insert = database.upsert(workers).values(id=worker, versions=versions(), **state)
     dead = (
         sa.select(workers.c.id)
         .where(workers.c.alive_until < database.now)
         .with_for_update(skip_locked=True)
     )
     with database.writing() as connection:
-        connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=until))
+        connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=state))
         connection.execute(workers.delete().where(workers.c.id.in_(dead)))
 
 
 def live_workers(database: Database) -> list[dict[str, Any]]:
-    """A row for each live worker process, with a run that it is busy with."""
-    busy = sa.select(sa.func.min(tasks.c.run_id)).where(
-        tasks.c.worker == workers.c.id, tasks.c.part.is_(None)
-    )
-    query = sa.select(workers.c.id, workers.c.versions, busy.scalar_subquery().label("run"))
-    with database.reading() as connection:
-        rows = connection.execute(
-            query.where(workers.c.alive_until > database.now).order_by(workers.c.id)
-        )
-        return [dict(row) for row in rows.mappings()]
-
-
-def release_overdue(database: Database, lease: float, is_queue_empty: bool) -> list[TaskId]:
-    """Free the tasks whose lease ran out or whose message seems lost. Each goes to one sweeper.
-
-    While the queue holds messages, an unclaimed task may just be waiting its turn, so it is given
-    longer and longer.
-    """
-    row = tasks.c
+    """A row for each live worker process, with any run that it is busy with."""
     now = database.now
+    leased = sa.select(tasks.c.worker, tasks.c.run_id).where(tasks.c.due_at > now)
+    live = sa.select(*workers.c["id", "versions", "offers", "problem"])
+    with database.reading() as connection:
+        busy = dict(connection.execute(leased).all())
+        rows = connection.execute(live.where(workers.c.alive_until > now).order_by(workers.c.id))
+        return [{**row, "run": busy.get(row["id"])} for row in rows.mappings()]
+
+
+def why_nobody_takes(need: Need, live: Sequence[dict[str, Any]]) -> str | None:
+    """`live` is as `live_workers` gives it."""
+    able = [worker for worker in live if str(need) in worker["offers"]]
+    if not live:
+        return "No live worker serves this database."
+    if not any(need.version in worker["offers"] for worker in live):
+        return f"No live worker has fitmill {need.version}."
+    if not able:
+        return f"No live worker has the {need.requirement}."
+    if all(worker["problem"] for worker in able):
+        return f"No worker that could take it is healthy. One {able[0]['problem']}."
+    return None
+
+
+def stalled_queues(database: Database, live: Sequence[dict[str, Any]]) -> list[dict[str, str]]:
+    """For each reason that work is waiting in vain, one of its runs."""
+    with database.reading() as connection:
+        found = {why_nobody_takes(head.need, live): head.run_id for head in heads(connection)}
+    return [{"run": run_id, "why": why} for why, run_id in found.items() if why]
+
+
+def release_overdue(database: Database) -> int:
+    """Free the queue's tasks whose lease ran out, and count them. Their attempts stand."""
+    row = tasks.c
     key = (row.run_id, row.round, row.shard)
-    patience = _FIRST_BACKOFF * lease * (row.sweeps + 1) * (row.sweeps + 1)
-    is_lost = (
-        sa.true() if is_queue_empty else row.worker.is_not(None) | (row.due_at + patience < now)
-    )
-    overdue = (
-        sa.select(*key)
-        .join(runs)
-        .where(runs.c.on_queue, row.due_at < now, row.part.is_(None), row.waiting_for == 0, is_lost)
-        .order_by(row.due_at)
-        .limit(_MOST_SWEPT)
-    )
+    overdue = sa.select(*key).where(row.due_at < database.now, row.lane.is_not(None))
     with database.reading() as connection:
         if not connection.scalar(sa.select(overdue.exists())):
-            return []
-    locked = overdue.with_for_update(of=tasks, skip_locked=True)
-    release = tasks.update().where(sa.tuple_(*key).in_(locked))
-    release = release.values(worker=None, due_at=now + lease, sweeps=row.sweeps + 1)
+            return 0
+    locked = overdue.with_for_update(skip_locked=True)
+    release = tasks.update().where(sa.tuple_(*key).in_(locked)).values(worker=None, due_at=None)
     with database.writing() as connection:
-        return [TaskId(*task) for task in connection.execute(release.returning(*key))]
+        return connection.execute(release).rowcount
+
+
+def still_active(database: Database, column: str, values: Collection[str]) -> set[str]:
+    """Which of some ids or data sets belong to a run that has yet to end."""
+    found = set()
+    with database.reading() as connection:
+        for value in values:
+            active = sa.exists().where(runs.c[column] == value, runs.c.status.in_(ACTIVE))
+            found |= {value} if connection.scalar(sa.select(active)) else set()
+    return found
 
 
 def _expired(database: Database) -> sa.Select[Any]:
-    is_local = sa.select(runs.c.id).where(runs.c.id == tasks.c.run_id, ~runs.c.on_queue).exists()
-    return sa.select(tasks.c.run_id).where(tasks.c.due_at < database.now, is_local)
+    return sa.select(tasks.c.run_id).where(tasks.c.due_at < database.now, tasks.c.lane.is_(None))
 
 
 def interrupted_runs(database: Database) -> Sequence[str]:

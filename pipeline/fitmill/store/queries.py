@@ -31,6 +31,8 @@ def find_run(database: Database, reference: str) -> str:
                 raise InputError(f"'{reference}' matches several runs, such as {listed(found)}.")
             if found and reference:
                 return str(found[0])
+    if not database.exists():
+        raise InputError(f"There is no run '{reference}', and no database at {database}.")
     raise InputError(f"There is no run '{reference}' in {database}. See `fitmill runs list`.")
 
 
@@ -57,14 +59,16 @@ def run_summary(database: Database, run_id: str) -> Row:
 
 def run_state(database: Database, run_id: str) -> Row:
     """The little that is needed to follow a run."""
-    query = sa.select(*runs.c["status", "progress", "score", "on_queue"]).where(runs.c.id == run_id)
+    query = sa.select(*runs.c["status", "progress", "score", "on_queue", "error"]).where(
+        runs.c.id == run_id
+    )
     with database.reading() as connection:
         return _one(_rows(connection, query), run_id)
 
 
-def list_runs(database: Database, wanted: RunFilter) -> list[Row]:
+def list_runs(database: Database, wanted: RunFilter, lost: Sequence[str]) -> list[Row]:
     with database.reading() as connection:
-        ids = connection.scalars(page_of_ids(connection, wanted)).all()
+        ids = connection.scalars(page_of_ids(connection, wanted, lost)).all()
         found = _rows(connection, sa.select(*_SUMMARY).where(runs.c.id.in_(_many(ids))))
         by_id = {run["id"]: run for run in _with_tags(connection, found)}
     return [by_id[run_id] for run_id in ids if run_id in by_id]
@@ -100,15 +104,16 @@ def _with_tags(connection: sa.Connection, found: Sequence[Row]) -> list[Row]:
     return [{**run, "tags": tags[run["id"]]} for run in found]
 
 
-def backlog(database: Database) -> Row:
+def backlog(database: Database, lost: Sequence[str]) -> Row:
+    is_alive = [runs.c.id.not_in(lost)] if lost else []
     counts = (
         sa.select(runs.c.status, sa.func.count())
-        .where(runs.c.status.in_(ACTIVE))
+        .where(runs.c.status.in_(ACTIVE), *is_alive)
         .group_by(runs.c.status)
     )
     oldest = (
         sa.select(runs.c.id, runs.c.created_at)
-        .where(runs.c.status == "queued")
+        .where(runs.c.status == "queued", *is_alive)
         .order_by(runs.c.created_at)
     )
     with database.reading() as connection:

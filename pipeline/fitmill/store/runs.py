@@ -13,12 +13,14 @@ from fitmill.jobs.base import Job
 from fitmill.store.database import Database
 from fitmill.store.datasets import Dataset, delete_if_unused
 from fitmill.store.provenance import user_name, versions
-from fitmill.store.schema import Moment, checkpoints, run_events, run_tags, runs, tasks
+from fitmill.store.schema import Moment, checkpoints, parts, run_events, run_tags, runs, tasks
+from fitmill.store.turns import leave_lane
 
 ACTIVE = ("queued", "running")
 _LOCK = (
     sa.select(runs.c.status).where(runs.c.id == sa.bindparam("run")).with_for_update(key_share=True)
 )
+_DROP_TASKS = tasks.delete().where(tasks.c.run_id == sa.bindparam("run")).returning(tasks.c.lane)
 _LONGEST_LABEL = 250  # PostgreSQL limits the size of an index entry.
 
 
@@ -29,6 +31,7 @@ class Submission:
     source: str | None
     name: str | None
     tags: Mapping[str, str]
+    requires: str | None = None
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
     def __post_init__(self) -> None:
@@ -45,7 +48,9 @@ def storable(text: str) -> str:
     return text.replace("\0", "?").encode(errors="replace").decode()
 
 
-def create_run(connection: sa.Connection, submission: Submission, on_queue: bool) -> None:
+def create_run(
+    connection: sa.Connection, submission: Submission, on_queue: bool, priority: int
+) -> None:
     run_id = submission.id
     now = datetime.now(UTC)
     row = {
@@ -60,6 +65,8 @@ def create_run(connection: sa.Connection, submission: Submission, on_queue: bool
         "created_at": now,
         "job": submission.job.to_stored(),
         "versions": versions(),
+        "priority": priority,
+        "requires": submission.requires,
     }
     connection.execute(runs.insert(), row)
     connection.execute(run_events.insert(), {"run_id": run_id, "status": "queued", "at": now})
@@ -77,6 +84,12 @@ def lock_run(connection: sa.Connection, run_id: str) -> str | None:
     return status
 
 
+def drop_tasks(connection: sa.Connection, run_id: str) -> None:
+    """Take a locked run off the queue."""
+    if lane := next(iter(connection.scalars(_DROP_TASKS, {"run": run_id}).all()), None):
+        leave_lane(connection, lane)
+
+
 def set_status(
     connection: sa.Connection, run_id: str, status: str, error: str | None = None, **values: Any
 ) -> None:
@@ -87,24 +100,28 @@ def set_status(
         values["started_at"] = sa.func.coalesce(runs.c.started_at, sa.literal(now, Moment))
     elif status not in ACTIVE:
         values["finished_at"] = now
-        connection.execute(tasks.delete().where(tasks.c.run_id == run_id))
+        drop_tasks(connection, run_id)
     if status == "succeeded":
-        connection.execute(checkpoints.delete().where(checkpoints.c.run_id == run_id))
+        for table in (checkpoints, parts):
+            connection.execute(table.delete().where(table.c.run_id == run_id))
     change = runs.update().where(runs.c.id == run_id)
     connection.execute(change.values(status=status, error=error, **values))
     event = {"run_id": run_id, "status": status, "at": now, "detail": error}
     connection.execute(run_events.insert(), event)
 
 
-def stop_run(database: Database, run_id: str, status: str, reason: str) -> None:
-    """Fail or cancel a run, unless it has ended."""
+def stop_run(database: Database, run_id: str, status: str, reason: str) -> bool:
+    """Fail or cancel a run, and return whether it had yet to end."""
     with database.writing() as connection:
-        if lock_run(connection, run_id) in ACTIVE:
+        if is_active := lock_run(connection, run_id) in ACTIVE:
             set_status(connection, run_id, status, reason)
+    return is_active
 
 
 def delete_run(database: Database, run_id: str) -> None:
     with database.writing() as connection:
+        lock_run(connection, run_id)
+        drop_tasks(connection, run_id)
         removal = runs.delete().where(runs.c.id == run_id).returning(runs.c.dataset)
         if digest := connection.scalar(removal):
             delete_if_unused(connection, digest)

@@ -20,9 +20,10 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    text,
 )
 
-REVISION = "0002"  # The newest migration; knowing it saves importing Alembic on every start.
+REVISION = "0003"  # The newest migration; knowing it saves importing Alembic on every start.
 
 
 class Moment(TypeDecorator[datetime]):
@@ -85,6 +86,8 @@ runs = Table(
     Column("job", JSON, nullable=False),
     Column("versions", JSON, nullable=False),
     Column("result", JSON(none_as_null=True)),
+    Column("priority", Integer, nullable=False, server_default="0"),
+    Column("requires", Text),  # What a worker must have besides fitmill, such as "model heat".
     CheckConstraint(
         "status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')", name="known_status"
     ),
@@ -148,6 +151,41 @@ checkpoints = Table(
     Column("state", LargeBinary),
 )
 
+# The finished outputs of the stage in a run's checkpoint.
+parts = Table(
+    "parts",
+    metadata,
+    _of_run(),
+    Column("first_unit", Integer, primary_key=True),
+    Column("end_unit", Integer, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# One for each user, priority and need. Its lanes take turns.
+queues = Table(
+    "queues",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("priority", Integer, nullable=False),
+    Column("needs", Text, nullable=False),
+    Column("served_at", Double, nullable=False),
+    Column("turn", BigInteger, nullable=False),
+)
+
+# The unfinished runs of one submission.
+lanes = Table(
+    "lanes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("queue", Text, nullable=False),
+    Column("turn", BigInteger, nullable=False),
+    Column("runs", Integer, nullable=False),
+    Index("lanes_in_turn", "queue", "turn"),
+)
+
+IS_READY = text("tasks.worker IS NULL AND tasks.waiting_for = 0")
+
 tasks = Table(
     "tasks",
     metadata,
@@ -157,12 +195,14 @@ tasks = Table(
     Column("first_unit", Integer, nullable=False),
     Column("end_unit", Integer, nullable=False),
     Column("waiting_for", Integer, nullable=False),
+    Column("lane", Text),  # None for a local run.
+    Column("place", Integer, nullable=False),  # The run's, in its lane.
     Column("worker", Text),
     Column("attempts", Integer, nullable=False),
-    Column("sweeps", Integer, nullable=False),
-    Column("due_at", Double, nullable=False),
-    Column("part", LargeBinary),
+    Column("due_at", Double),  # When its lease lapses.
+    Column("touched_at", Double, nullable=False),  # When work on the run was last seen.
     Index("tasks_by_due", "due_at"),
+    Index("tasks_ready", "lane", "place", sqlite_where=IS_READY, postgresql_where=IS_READY),
 )
 
 workers = Table(
@@ -171,4 +211,6 @@ workers = Table(
     Column("id", Text, primary_key=True),
     Column("alive_until", Double, nullable=False),
     Column("versions", JSON, nullable=False),
+    Column("offers", JSON, nullable=False),  # The needs that it meets.
+    Column("problem", Text),
 )

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 import fitmill
 from fitmill.errors import FitmillError
 from fitmill.store.provenance import versions
-from fitmill.store.schema import checkpoints, history, run_workers, runs
+from fitmill.store.schema import checkpoints, history, parts, run_workers, runs
 
 EARLIER_RELEASES = ("0.1.0",)  # Each has a database in tests/fixtures.
 
@@ -26,7 +26,7 @@ def needs_takeover(run_id: str, theirs: dict[str, str]) -> bool:
 
 def take_over(connection: sa.Connection, run_id: str) -> None:
     """Forget a locked run's progress. With these versions on it, older workers leave it alone."""
-    for table in (history, run_workers):
+    for table in (history, parts, run_workers):
         connection.execute(table.delete().where(table.c.run_id == run_id))
     connection.execute(checkpoints.update().where(checkpoints.c.run_id == run_id), {"state": None})
     fresh = {"versions": versions(), "progress": None, "score": None}

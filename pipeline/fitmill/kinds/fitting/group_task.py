@@ -66,7 +66,8 @@ class GroupTask:
         counts = counts[self.searched]
         self.problem = Groups.packed(whole, counts, setup.method)
         self.columns = selection.columns
-        self.is_thread_safe = whole.model.abilities.is_thread_safe
+        self.abilities = whole.model.abilities
+        self.is_thread_safe = self.abilities.is_thread_safe
 
     def _too_short(self, counts: Array) -> dict[int, str]:
         own = len(self.setup.free) - len(self.shared)

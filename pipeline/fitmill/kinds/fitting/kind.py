@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, cast
 
 from fitmill.kinds.kind import AnyTask, HistoryChart, Kind
 
 if TYPE_CHECKING:
     from fitmill.jobs.fit import FitJob
     from fitmill.kinds.fitting.group_result import GroupFits
+    from fitmill.kinds.fitting.group_task import GroupTask
     from fitmill.kinds.fitting.result import Fit
+    from fitmill.kinds.fitting.task import FitTask
     from fitmill.report.charts import Chart
     from fitmill.report.text import Summary
     from fitmill.tables.table import Table
+
+_ODE_EXTRA = "extra ode"
 
 
 class Fitting(Kind["FitJob", "Fit | GroupFits"]):
@@ -50,6 +56,22 @@ class Fitting(Kind["FitJob", "Fit | GroupFits"]):
         from fitmill.report.fit.charts import draw
 
         return draw
+
+    def requirement(self, job: FitJob, task: AnyTask) -> str | None:
+        if job.model:
+            return f"model {job.model}"
+        abilities = cast("FitTask | GroupTask", task).abilities
+        return _ODE_EXTRA if abilities.is_integrated else None
+
+    def installed(self) -> Mapping[str, Callable[[], object]]:
+        from importlib.metadata import entry_points
+
+        from fitmill.kinds.fitting.python_models import ENTRY_POINTS
+
+        found = {f"model {entry.name}": entry.load for entry in entry_points(group=ENTRY_POINTS)}
+        return (
+            {**found, _ODE_EXTRA: lambda: import_module("numba")} if find_spec("numba") else found
+        )
 
     def subject(self, options: Mapping[str, Any]) -> str:
         return str(options.get("formula") or options.get("model"))

@@ -29,7 +29,8 @@ class FitTask:
             raise InputError(shortage)
         self.problem = setup.problem(observations)
         self.columns = setup.selection.columns
-        self.is_thread_safe = self.problem.model.abilities.is_thread_safe
+        self.abilities = self.problem.model.abilities
+        self.is_thread_safe = self.abilities.is_thread_safe
 
     def begin(self) -> Stage[Problem, Inference]:
         return method.begin(self.problem, self.setup.method)
