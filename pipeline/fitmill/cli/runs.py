@@ -7,6 +7,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 import fitmill
+from fitmill.cli import bulk
 from fitmill.cli.options import (
     AsJson,
     Pick,
@@ -20,11 +21,17 @@ from fitmill.cli.options import (
     given,
     pairs,
 )
-from fitmill.cli.output import print_json, print_outcome, print_run, progress_bar, write_file
-from fitmill.errors import InputError
+from fitmill.cli.output import (
+    print_json,
+    print_outcome,
+    print_run,
+    progress_bar,
+    warn_if_absent,
+    write_file,
+)
 from fitmill.report.export import Content, Format, exported
 from fitmill.report.runs import comparison_parts, history_table, run_table
-from fitmill.report.text import inert, paragraphs
+from fitmill.report.text import paragraphs
 from fitmill.store.filters import RunFilter
 
 _PAGE_ROWS = 50
@@ -43,6 +50,7 @@ def list_runs(
         options["limit"] = options["limit"] or _PAGE_ROWS
     with fitmill.Client() as client:
         runs = client.runs(**options)
+        warn_if_absent(client)
     if json:
         print_json(runs)
         return
@@ -126,19 +134,21 @@ def wait(
     return print_outcome(ended, json)
 
 
-@app.command
-def cancel(run: RunReference, /, *, json: AsJson = False) -> None:
-    """Stop a run. It can be resumed later."""
-    with fitmill.Client() as client:
-        print_run(client.cancel(run), json)
+app.command(bulk.cancel)
 
 
 @app.command
 def resume(run: RunReference, /, *, placing: Placing = None) -> int:
-    """Continue a cancelled or interrupted run from its last saved round."""
+    """Continue a cancelled or interrupted run from where it was last saved."""
     placing = placing or Placement()
     with fitmill.Client() as client, progress_bar() as watcher:
-        resumed = client.resume(run, queue=placing.queue, threads=placing.threads, watcher=watcher)
+        resumed = client.resume(
+            run,
+            queue=placing.queue,
+            priority=placing.priority,
+            threads=placing.threads,
+            watcher=watcher,
+        )
         resumed = client.wait(resumed, watcher=watcher) if placing.wait else resumed
     return print_outcome(resumed, placing.json)
 
@@ -169,6 +179,7 @@ def rerun(
             name=running.name,
             tags=tags,
             queue=running.queue,
+            priority=running.priority,
             threads=running.threads,
             watcher=watcher,
         )
@@ -180,25 +191,5 @@ def rerun(
     return status
 
 
-@app.command
-def delete(
-    *runs: RunReference,
-    yes: Annotated[bool, Parameter(name=["--yes", "-y"], help="Don't ask.")] = False,
-) -> None:
-    """Remove runs, with any data that no other run uses."""
-    with fitmill.Client() as client:
-        if not (found := {row["id"]: row for row in map(client.row, runs)}):
-            raise InputError("Name the runs to delete.")
-        if not yes:
-            names = ", ".join(
-                f"{row['id']} ({row['name'] or row['kind']}, {row['status']})"
-                for row in found.values()
-            )
-            print(f"Delete {inert(names)} for good? [y/N] ", end="", file=sys.stderr, flush=True)
-            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-                raise fitmill.FitmillError(
-                    "Nothing was deleted. To delete without asking, give --yes."
-                )
-        for run_id in found:
-            client.delete(run_id)
-    print(f"Deleted {len(found)} run(s).", file=sys.stderr)
+app.command(bulk.delete)
+app.command(bulk.copy)
