@@ -49,6 +49,7 @@ services:
   worker:
     <<: *fitmill
     command: [fitmill, worker]
+    stop_grace_period: 10s  # A worker hands its work back within about five.
     depends_on:
       migrate: {condition: service_completed_successfully}
       redis: {condition: service_healthy}
