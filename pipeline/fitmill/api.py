@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Unpack, cast, overload
 
 from fitmill.drivers.local import run_task
 from fitmill.errors import InputError
+from fitmill.interrupt import time_limit
 from fitmill.jobs.base import Job
 from fitmill.jobs.discover import DiscoverJob
 from fitmill.jobs.fit import FitJob
@@ -13,7 +14,6 @@ from fitmill.jobs.signatures import showing
 from fitmill.kinds.keywords import DiscoverKeywords, FitKeywords, ForecastKeywords
 from fitmill.kinds.registry import prepare
 from fitmill.kinds.result import Result
-from fitmill.search.interrupt import time_limit
 from fitmill.tables.options import ReadOptions
 from fitmill.tables.sources import as_table
 

@@ -13,13 +13,13 @@ from fitmill import settings
 from fitmill.drivers.local import threads_for
 from fitmill.drivers.recorded import Watcher, run_recorded
 from fitmill.errors import BrokerError, InputError
+from fitmill.interrupt import time_limit
 from fitmill.jobs.base import Job
 from fitmill.jobs.fit import FitJob
 from fitmill.kinds.kind import AnyTask
 from fitmill.kinds.registry import kind_named, load_all, prepare
 from fitmill.runs.archive import Archive
 from fitmill.runs.run import Run
-from fitmill.search.interrupt import time_limit
 from fitmill.store import submitting
 from fitmill.store.copying import copy_run
 from fitmill.store.database import Database

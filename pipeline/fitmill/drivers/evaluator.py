@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple, Self
 
 from fitmill.drivers.packing import Pace, shards
-from fitmill.search.interrupt import Interrupted, after, check_interrupt, interrupting_when
+from fitmill.interrupt import Interrupted, after, check_interrupt, interrupting_when
 from fitmill.search.protocol import Stage
 
 # In seconds.

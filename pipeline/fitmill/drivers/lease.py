@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from fitmill.drivers.ticker import RENEWALS_A_LEASE, Ticker
-from fitmill.search.interrupt import Interrupted, after, interrupting_only_when, interrupting_when
+from fitmill.interrupt import Interrupted, after, interrupting_only_when, interrupting_when
 from fitmill.store.task_rows import Claim
 from fitmill.store.tasks import Tasks
 

@@ -13,11 +13,11 @@ from fitmill.drivers.journal import Journal, as_part, cause_of
 from fitmill.drivers.lease import Holder
 from fitmill.drivers.packing import shards
 from fitmill.errors import FitmillError, StoreError
+from fitmill.interrupt import after
 from fitmill.kinds.kind import AnyTask
 from fitmill.kinds.registry import prepare
 from fitmill.kinds.stored import load_job
 from fitmill.search.codec import decode
-from fitmill.search.interrupt import after
 from fitmill.store.liveness import still_active
 from fitmill.store.rounds import Rounds
 from fitmill.store.runs import stop_run

@@ -10,8 +10,8 @@ from fitmill.drivers.evaluator import Evaluator
 from fitmill.drivers.journal import Journal, cause_of
 from fitmill.drivers.lease import Holder, last_chance
 from fitmill.errors import RunError, StoreError
+from fitmill.interrupt import after
 from fitmill.kinds.kind import AnyTask
-from fitmill.search.interrupt import after
 from fitmill.store import queries, submitting
 from fitmill.store.liveness import INTERRUPTED
 from fitmill.store.rounds import Rounds

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from fitmill.interrupt import check_interrupt
 from fitmill.search.codec import portable
-from fitmill.search.interrupt import check_interrupt
 
 Problem = TypeVar("Problem")
 Result = TypeVar("Result")

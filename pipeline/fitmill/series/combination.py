@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fitmill.interrupt import check_interrupt
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
-from fitmill.search.interrupt import check_interrupt
 from fitmill.series.autoregression import Autoregression, forms
 from fitmill.series.batch import Batch
 from fitmill.series.scales import LOG, PLAIN, SCALES, Scale

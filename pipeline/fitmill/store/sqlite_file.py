@@ -9,7 +9,7 @@ import psutil
 import sqlalchemy as sa
 
 from fitmill.errors import StoreError
-from fitmill.search.interrupt import check_interrupt
+from fitmill.interrupt import check_interrupt
 
 _OLDEST_SQLITE = (3, 35)  # The first with RETURNING.
 _BUSY_SECONDS = 600  # Storing a large data set holds SQLite's one write lock for a while.

@@ -10,8 +10,8 @@ from fitmill.curvefit.model.protocol import Abilities, Evaluable, Model
 from fitmill.curvefit.model.structure import Structure
 from fitmill.curvefit.observations import Observations
 from fitmill.formula.nodes import Node, column, parameter
+from fitmill.interrupt import check_interrupt
 from fitmill.numerics.arrays import Array
-from fitmill.search.interrupt import check_interrupt
 
 # What a simulation raises when its parameters are hopeless. Anything else is a bug, and is raised.
 _FAILURES = (ArithmeticError, ValueError, RuntimeError)

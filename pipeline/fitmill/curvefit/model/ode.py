@@ -21,9 +21,9 @@ from fitmill.formula.dynamics import Dynamics
 from fitmill.formula.nodes import Node
 from fitmill.formula.printer import quoted
 from fitmill.formula.program import evaluate
+from fitmill.interrupt import check_interrupt
 from fitmill.numerics.arrays import Array
 from fitmill.numerics.spelling import number_text
-from fitmill.search.interrupt import check_interrupt
 
 if TYPE_CHECKING:
     from fitmill.curvefit.ode.rodas import Schedule
