@@ -10,6 +10,8 @@ from itertools import compress
 from typing import Any, Final, TypeVar
 from weakref import WeakValueDictionary
 
+from fitmill.interrupt import check_interrupt
+
 T = TypeVar("T")
 
 
@@ -38,6 +40,7 @@ def make(op: str, *args: Node, value: Any = None) -> Node:
     with _interning:
         node = _interned.get(key)
         if node is None:
+            check_interrupt()  # The slopes of a huge formula take long to build.
             has_parameters = op == "parameter"
             has_data = op in ("column", "match", "state")
             for arg in args:
@@ -78,6 +81,7 @@ def weighted_sum(coefficients: Sequence[float], terms: Sequence[Node]) -> Node:
 
 def walk(*roots: Node) -> list[Node]:
     """List every node once, left to right, with arguments before what uses them."""
+    check_interrupt()
     done: dict[Node, None] = {}
     stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(roots))]
     while stack:

@@ -8,6 +8,7 @@ import numpy as np
 from fitmill.formula.algebra import simple
 from fitmill.formula.nodes import ONE, Node, factors, fold, make, walk
 from fitmill.formula.operations import OPERATIONS
+from fitmill.interrupt import check_interrupt
 from fitmill.numerics.arrays import Array
 from fitmill.numerics.parts import count_parts
 
@@ -60,6 +61,7 @@ def _calls(
 
 
 def _compute(nodes: Iterable[Node], values: dict[Node, Any]) -> None:
+    check_interrupt()
     for node in nodes:
         if node.op == "number":
             values[node] = node.value
