@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitmill.numerics.arrays import Array
+from fitmill.errors import InputError
+from fitmill.numerics.arrays import Array, mixed
 from fitmill.tables.dates import to_date
 from fitmill.tables.distinct import spelt
 from fitmill.tables.numbers import to_number
@@ -18,6 +19,8 @@ from fitmill.tables.table import Table
 
 Cell = str | float | None
 Key = tuple[Cell, ...]
+
+_MOST_GROUPS = 1_000_000
 
 
 class Grouping(NamedTuple):
@@ -32,6 +35,21 @@ class _Levels(NamedTuple):
     cells: list[Cell]
     texts: list[str]
     positions: Array
+
+
+def refuse_too_many_groups(table: Table, by: Sequence[str], rows: Array) -> None:
+    """Judged by the cells' values, since spelling a label for each would take long."""
+    if len(rows) <= _MOST_GROUPS:
+        return
+    keys = np.zeros(len(rows), np.uint64)
+    for name in by:
+        column = table[name] if table.is_readable(name) else table.labels(name)
+        keys = mixed(keys, column.values[rows])
+    if (count := 1 + np.count_nonzero(np.diff(np.sort(keys)))) > _MOST_GROUPS:
+        raise InputError(
+            f"--by gives {count:,} groups, and the limit is {_MOST_GROUPS:,}. Check its columns, "
+            "or split the job with --where."
+        )
 
 
 def grouping(table: Table, by: Sequence[str], rows: Array) -> Grouping:

@@ -16,7 +16,7 @@ from fitmill.kinds.fitting.figures import FailedGroup, Group
 from fitmill.kinds.fitting.group_result import GroupFits
 from fitmill.kinds.fitting.prepare import Setup
 from fitmill.kinds.fitting.statistics import figures_of, overall_figures
-from fitmill.kinds.group_keys import grouping
+from fitmill.kinds.group_keys import grouping, refuse_too_many_groups
 from fitmill.kinds.groups import faulty_groups, group_notices
 from fitmill.numerics.arrays import Array
 from fitmill.search.protocol import Stage
@@ -46,6 +46,7 @@ class GroupTask:
         self.shared = np.flatnonzero([name in job.shared for name in setup.free])
         if len(self.shared) == len(setup.free):
             raise InputError("Every parameter is shared, so leave out --by and --shared.")
+        refuse_too_many_groups(setup.table, self.by, np.flatnonzero(selection.kept))
         selection.require_labels(self.by)
         rows = np.flatnonzero(selection.kept)
         self.keys, self.labels, groups = grouping(setup.table, self.by, rows)

@@ -31,6 +31,8 @@ from fitmill.kinds.selection import Selection
 from fitmill.numerics.arrays import Array
 from fitmill.tables.table import Table
 
+_MOST_PARAMETERS = 2000  # Their correlations alone then take 100 MB to store.
+
 
 class Setup:
     def __init__(self, job: FitJob, table: Table) -> None:
@@ -42,6 +44,11 @@ class Setup:
             raise InputError(
                 "There is no parameter to fit: each name is a column or is fixed. "
                 "To fit a name that a column also has, give it to --param."
+            )
+        if len(self.free) > _MOST_PARAMETERS:
+            raise InputError(
+                f"The model has {len(self.free):,} parameters to fit, and the limit is "
+                f"{_MOST_PARAMETERS:,}. For a set of them in each group of rows, use --by."
             )
         self.responses = [own.name for own in self.bound.responses]
         self.weightings = weightings(job, self.responses, table.header)

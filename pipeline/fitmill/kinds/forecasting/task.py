@@ -14,7 +14,7 @@ from fitmill.kinds.forecasting.figures import figures_of
 from fitmill.kinds.forecasting.history import FEWEST_VALUES, History, RepeatedTimeError, Source
 from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
 from fitmill.kinds.forecasting.timeline import FILE_ORDER, Finder
-from fitmill.kinds.group_keys import Grouping, grouping
+from fitmill.kinds.group_keys import Grouping, grouping, refuse_too_many_groups
 from fitmill.kinds.groups import faulty_groups, group_notices
 from fitmill.kinds.result import Notice
 from fitmill.kinds.selection import Selection
@@ -34,6 +34,7 @@ class ForecastTask:
         target = find_column(job.target, table.header, "in --target")
         self._by = self._named(job.by, "--by", [target])
         self._inputs = self._named(job.inputs, "--inputs", [target, *self._by])
+        refuse_too_many_groups(table, self._by, np.flatnonzero(selection.kept))
         selection.require_labels(self._by)
         rows = np.flatnonzero(selection.kept)
         is_known = np.isfinite(table.numbers(target))
