@@ -18,6 +18,8 @@ Filters = Annotated[RunFilter | None, flags("Which runs")]
 Yes = Annotated[bool, Parameter(name=["--yes", "-y"], help="Don't ask.")]
 Row = dict[str, Any]
 
+_ORDERING = ("sort", "reverse", "page")
+
 
 def cancel(
     *runs: RunReference, wanted: Filters = None, yes: Yes = False, json: AsJson = False
@@ -57,7 +59,7 @@ def copy(
     with fitmill.Client() as client:
         if address := client.absent_database:
             raise InputError(f"There is no database at {address} to copy from.")
-        found = _chosen(client, runs, wanted or (None if runs else RunFilter()), "copy")
+        found = _chosen(client, runs, wanted, "copy") if runs or wanted else client.runs()
         copied = client.copy(*(row["id"] for row in found), to=to)
     print(f"Copied {copied:,} run(s); {len(found) - copied:,} were there already.", file=sys.stderr)
 
@@ -65,9 +67,9 @@ def copy(
 def _chosen(
     client: "fitmill.Client", runs: Sequence[str], wanted: RunFilter | None, verb: str
 ) -> list[Row]:
-    if bool(runs) == bool(wanted):
+    if bool(runs) == bool(wanted and _narrows(wanted)):
         raise InputError(f"Name the runs to {verb}, or else give a filter, such as --tag.")
-    if not wanted:
+    if runs or not wanted:
         return list({row["id"]: row for row in map(client.row, runs)}.values())
     # As from an unset variable in a script. A list would take that for no filter.
     for name in (name for name, value in wanted if value == ""):
@@ -76,6 +78,11 @@ def _chosen(
         raise InputError("--page needs --limit here.")
     warn_if_absent(client)
     return client.runs(**given(wanted))
+
+
+def _narrows(wanted: RunFilter) -> bool:
+    """An order alone would choose every run."""
+    return any(value not in (None, []) for name, value in wanted if name not in _ORDERING)
 
 
 def _ask(verb: str, found: list[Row], how: str, done: str) -> None:
