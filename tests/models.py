@@ -25,11 +25,18 @@ def stuck(x, a):
     time.sleep(3600)
 
 
+def greedy(t, a):
+    return np.ones(1 << 55)
+
+
 def register(folder):
     """Install these models in a folder, and return a PYTHONPATH with which they are found."""
     package = folder / "test_models-1.dist-info"
     package.mkdir(parents=True)
     (package / "METADATA").write_text("Name: test_models\nVersion: 1\n")
-    lines = (f"{name} = {__name__}:{name}\n" for name in ("falling", "sleepy", "deadly", "stuck"))
+    lines = (
+        f"{name} = {__name__}:{name}\n"
+        for name in ("falling", "sleepy", "deadly", "stuck", "greedy")
+    )
     (package / "entry_points.txt").write_text("[fitmill.models]\n" + "".join(lines))
     return os.pathsep.join([str(folder), str(Path(__file__).parent.parent)])
