@@ -9,9 +9,11 @@ from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from fitmill import DiscoverJob, FitJob
+import numpy as np
+
+from fitmill import DiscoverJob, FitJob, ForecastJob
 from fitmill.errors import StoreError
-from tests.data import DECAY, decay, friedman, wells
+from tests.data import DECAY, decay, friedman, seasonal, wells
 from tests.servers import Worker, eventually
 
 LEASE = 1.5
@@ -21,6 +23,11 @@ JOBS = [
     (friedman(1_000, 600), DiscoverJob(target="y", method="ria", layers=4)),
     (friedman(30_000, 12), DiscoverJob(target="y")),
     (wells([40] * 6000), FitJob(formula=DECAY, by="well")),
+    (decay(40), FitJob(formula="y' = -k*(y - c); y(0) = a", time="x")),
+    (
+        {"item": np.arange(9_000) // 45, "y": seasonal(9_000)},
+        ForecastJob(target="y", horizon=6, by="item"),
+    ),
 ]
 
 
@@ -31,10 +38,13 @@ class Cluster:
         self.redis, self.postgres, self.random = redis, postgres, random.Random(seed)
         self.trap = Path(folder) / "die-before-publishing"
         self.stack = ExitStack()
+        self.exits = []
         self.workers = [self.new_worker() for _ in range(2)]
+        self.stranger = self.new_worker(version="9.9.9")  # It must take nothing, and stall nothing.
         self.faults = [
             self.kill_pool_child,
             self.kill_worker,
+            self.terminate_worker,
             self.kill_all_workers,
             self.kill_before_publishing,
             self.restart_redis_empty,
@@ -43,13 +53,16 @@ class Cluster:
             *[self.crash_postgres] * bool(postgres),
         ]
 
-    def new_worker(self):
+    def new_worker(self, version=""):
         environment = {
             "FITMILL_LEASE_SECONDS": str(LEASE),
+            "VERSION": version,
             "TRAP": str(self.trap),
             "PYTHONPATH": str(Path(__file__).parent.parent),
         }
-        worker = Worker(2, [sys.executable, "-m", "tests.unreliable_worker"], environment)
+        worker = Worker(
+            1 if version else 2, [sys.executable, "-m", "tests.unreliable_worker"], environment
+        )
         return self.stack.enter_context(worker).ready()
 
     def pool_child(self, client):
@@ -71,6 +84,12 @@ class Cluster:
     def kill_worker(self, _):
         self.workers.pop(self.random.randrange(2)).kill()
         self.workers.append(self.new_worker())
+
+    def terminate_worker(self, _):
+        worker = self.workers.pop(self.random.randrange(2))
+        self.random.choice([os.kill, os.killpg])(worker.process.pid, signal.SIGTERM)
+        self.workers.append(self.new_worker())
+        self.exits.append(worker.process.wait(10))
 
     def kill_all_workers(self, _):
         for worker in self.workers:

@@ -23,9 +23,9 @@ def test_no_fault_costs_a_bit_or_a_history_row(
         fitmill.Client() as client,
         (cluster := Cluster(redis_server, postgres, tmp_path, seed=0)).stack,
     ):
-        dealt, _, lost = run_through_faults(cluster, client, fault_count=1, run_count=5)
+        dealt, _, lost = run_through_faults(cluster, client, fault_count=1, run_count=7)
         logs = "".join(worker.output for worker in cluster.workers)
-    assert (len(dealt), lost) == (7 + bool(postgres), [])
+    assert (len(dealt), lost, cluster.exits) == (8 + bool(postgres), [], [0])
     assert redis_server.password not in logs
     assert not postgres or postgres.password not in logs
 

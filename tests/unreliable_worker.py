@@ -5,6 +5,7 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
+import fitmill
 from fitmill.cli.app import main
 from fitmill.drivers.broker import Broker
 
@@ -21,4 +22,5 @@ def wake(self, requirement, count):
 
 if __name__ == "__main__":
     Broker.wake = wake
+    fitmill.__version__ = os.environ["VERSION"] or fitmill.__version__
     main()
