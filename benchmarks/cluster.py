@@ -10,10 +10,16 @@ from pathlib import Path
 import pytest
 
 import fitmill
-from benchmarks.measure import report, timed
+from benchmarks.measure import report, seconds, timed
 from benchmarks.population import FORMULA, gauss1_data
 from fitmill import DiscoverJob, FitJob
-from tests.data import DECAY, ROD, ROD_FORMULA, decay, friedman
+from fitmill.store import submitting
+from fitmill.store.database import Database
+from fitmill.store.datasets import Dataset
+from fitmill.store.runs import Submission
+from fitmill.store.tasks import Tasks
+from fitmill.store.turns import Need
+from tests.data import DECAY, ROD, ROD_FORMULA, decay, friedman, wells
 from tests.models import register
 from tests.servers import FITMILL, Postgres, Redis, Worker, eventually
 
@@ -112,6 +118,46 @@ def small_fits():
     report("  the worker's growth over another 1,000", growth, "MB", at_most=2)
 
 
+def behind_a_sweep():
+    job = FitJob(formula=DECAY)
+    with workers(1) as (client, _):
+        table = fitmill.read(decay())
+        client.submit_many([(table, job)] * 5000)
+        eventually(lambda: client.runs(status="succeeded", limit=1))
+        _, run = queued(client, decay(seed=1), job)
+    waited = (run.started_at - run.created_at).total_seconds()
+    report("behind 5,000 jobs, another starts after", waited, "s", at_most=2)
+
+
+def claim_seconds(url, waiting, each_alone):
+    """The median time to claim one of so many tasks: of one submission, or of one each."""
+    dataset = Dataset(fitmill.read(decay()), ["x", "y"])
+    every = [Submission(FitJob(formula=DECAY), dataset, None, None, {}) for _ in range(waiting)]
+    with contextlib.closing(Database(url)) as database:
+        for submissions in [[own] for own in every] if each_alone else [every]:
+            submitting.submit(database, submissions, None)
+        tasks = Tasks(database, "timed", 600)
+        return seconds(lambda: tasks.claim_next({Need(fitmill.__version__)}).id, repeats=50)
+
+
+def claiming():
+    with servers() as (_, postgres), tempfile.TemporaryDirectory() as folder:
+        for label, new_url in (
+            ("SQLite", lambda: f"sqlite:///{tempfile.mkdtemp(dir=folder)}/runs.db"),
+            ("PostgreSQL", postgres.new_database),
+        ):
+            for many, each_alone in ((100_000, False), (10_000, True)):
+                what = "submissions" if each_alone else "jobs"
+                few, most = (claim_seconds(new_url(), own, each_alone) for own in (100, many))
+                report(
+                    f"{label}: a claim among {many:,} {what}, over 100",
+                    most / few,
+                    "x",
+                    at_most=2,
+                    note=f"{1000 * most:.1f} ms",
+                )
+
+
 def recovery():
     with workers(2) as (client, redis):
         run = client.submit(decay(200_000), FitJob(formula=DECAY, method="es"))
@@ -139,14 +185,17 @@ def run():
     scaling("combi on 10,000 x 24", friedman(10_000, 24), DiscoverJob(target="y", method="combi"))
     scaling("mia on 4,000 x 7,000", friedman(4_000, 7_000), DiscoverJob(target="y", method="mia"))
     scaling("ria on 60,000 x 1,200", friedman(60_000, 1_200), DiscoverJob(target="y", method="ria"))
+    scaling("50,000 groups", wells([40] * 50_000), FitJob(formula=DECAY, by="well"))
     time, evaluations, _ = sleeping(0.1, 210, 40)
     report(
         "32 processes, 100 ms an evaluation: efficiency",
         100 * evaluations * 0.1 / 32 / time,
         "%",
-        at_least=75,
+        at_least=85,
     )
     time, _, shards = sleeping(0.05, 32, 100)
     report("  shards a second, at 50 ms each", shards / time)
     small_fits()
+    behind_a_sweep()
+    claiming()
     recovery()
