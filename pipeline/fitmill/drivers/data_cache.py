@@ -1,7 +1,6 @@
 """A worker's data sets. The large ones are files that all of a host's processes map."""
 
 import logging
-import os
 import platform
 import shutil
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 import filelock
 import numpy as np
 import platformdirs
+import psutil
 from cachetools import LRUCache
 
 from fitmill.store.database import Database
@@ -59,13 +59,12 @@ class DataCache:
         self._folder.mkdir(exist_ok=True)
         path = self._folder / f"{digest}.values"
         with filelock.FileLock(self._folder / "lock", _WAIT_SECONDS):
-            if not path.exists() or path.stat().st_size != size:
+            # What was written before a restart may never have reached the disk.
+            if not path.exists() or path.stat().st_mtime < psutil.boot_time():
                 self._make_room(size)
                 unfinished = self._folder / "unfinished"
                 with unfinished.open("wb") as file:
                     write_values(self._database, digest, file)
-                    file.flush()
-                    os.fsync(file.fileno())  # Or a power cut could leave it full of zeros.
                 unfinished.replace(path)
             path.touch()
         return path
