@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from fitmill.errors import InputError
 from fitmill.jobs.formats import RESULT_FORMAT, Json
 from fitmill.kinds.registry import kind_named
+from fitmill.numerics.garbage import without_collections
 
 if TYPE_CHECKING:
     from fitmill.kinds.accuracy import Accuracy
@@ -32,6 +33,7 @@ class Record(BaseModel):
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
+    @without_collections()
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 

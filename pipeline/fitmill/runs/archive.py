@@ -14,6 +14,7 @@ from fitmill.jobs.base import Job
 from fitmill.jobs.formats import FormatError
 from fitmill.jobs.signatures import showing
 from fitmill.kinds.stored import job_options, load_job, load_result
+from fitmill.numerics.garbage import without_collections
 from fitmill.runs.run import Run
 from fitmill.store import queries
 from fitmill.store.database import Database
@@ -197,6 +198,7 @@ class Archive:
     def _find(self, run: Run | str) -> str:
         return queries.find_run(self._database, run.id if isinstance(run, Run) else run)
 
+    @without_collections()
     def _load(self, run_id: str) -> Run:
         row = queries.run_details(self._database, run_id)
         try:

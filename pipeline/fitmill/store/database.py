@@ -15,7 +15,7 @@ from sqlalchemy.dialects import sqlite
 
 from fitmill.errors import InputError, StoreError
 from fitmill.store import sqlite_file
-from fitmill.store.schema import REVISION, installation, metadata
+from fitmill.store.schema import REVISION, installation, json_text, metadata
 
 _CONNECT_SECONDS = 5
 _MIGRATION_LOCK = 0x666974_6D696C6C
@@ -259,7 +259,12 @@ def _postgresql(url: sa.URL) -> sa.Engine:
     }
     # One lasting connection a process, so that a hundred workers fit a default server.
     engine = sa.create_engine(
-        url, pool_size=1, pool_pre_ping=True, hide_parameters=True, connect_args=arguments
+        url,
+        json_serializer=json_text,
+        pool_size=1,
+        pool_pre_ping=True,
+        hide_parameters=True,
+        connect_args=arguments,
     )
     sa.event.listen(engine, "connect", _configure_postgresql)
     return engine

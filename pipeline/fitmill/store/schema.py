@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
+import pydantic_core
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -24,6 +25,11 @@ from sqlalchemy import (
 )
 
 REVISION = "0003"  # The newest migration; knowing it saves importing Alembic on every start.
+
+
+def json_text(value: Any) -> str:
+    """Ten times as fast as the standard library, which tells on a result with many groups."""
+    return pydantic_core.to_json(value, ensure_ascii=True).decode()
 
 
 class Moment(TypeDecorator[datetime]):

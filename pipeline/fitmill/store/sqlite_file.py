@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from fitmill.errors import StoreError
 from fitmill.interrupt import check_interrupt
+from fitmill.store.schema import json_text
 
 _OLDEST_SQLITE = (3, 35)  # The first with RETURNING.
 _BUSY_SECONDS = 600  # Storing a large data set holds SQLite's one write lock for a while.
@@ -58,6 +59,7 @@ def engine_for(path: Path) -> sa.Engine:
         creator=lambda: _writer(path, journal),
         poolclass=sa.QueuePool,
         hide_parameters=True,
+        json_serializer=json_text,
     )
 
 

@@ -1,9 +1,5 @@
 """A fit job with --by, joined with its table."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 
 from fitmill.curvefit.groups import shared
@@ -19,21 +15,10 @@ from fitmill.kinds.fitting.statistics import figures_of, overall_figures
 from fitmill.kinds.group_keys import grouping, refuse_too_many_groups
 from fitmill.kinds.groups import faulty_groups, group_notices
 from fitmill.numerics.arrays import Array
+from fitmill.numerics.garbage import without_collections
 from fitmill.search.protocol import Stage
 
 _UNDEFINED = "The model overflows or is undefined on one of its rows."
-
-
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """Building many small dictionaries sets off garbage collections that triple the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class GroupTask:
@@ -80,7 +65,7 @@ class GroupTask:
     def begin(self) -> Stage[Groups, Inference]:
         return shared.begin(self.shared) if len(self.shared) else FitEach(self.setup.job.interval)
 
-    @_without_collections()
+    @without_collections()
     def conclude(self, outcome: Inference) -> GroupFits:
         setup = self.setup
         whole = self.problem.whole
