@@ -147,7 +147,8 @@ class Database:
         """Seconds since 1970 on the database's clock, the only one that all workers share."""
         if self.is_sqlite or not self.exists():
             return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double)
-        return sa.literal_column("date_part('epoch', clock_timestamp())", sa.Double)
+        # Unlike clock_timestamp, this is fixed for a statement, so that an index can be used.
+        return sa.literal_column("date_part('epoch', statement_timestamp())", sa.Double)
 
     def blobs(self, connection: sa.Connection, query: sa.Select[Any]) -> Iterator[bytes]:
         """Stream a column of large values. PostgreSQL would otherwise send them as hex text."""

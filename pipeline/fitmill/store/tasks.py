@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from fitmill.store.database import Database
 from fitmill.store.runs import lock_run, set_status
-from fitmill.store.schema import IS_READY, checkpoints, history, parts, runs, tasks
+from fitmill.store.schema import checkpoints, history, parts, runs, tasks
 from fitmill.store.submitting import restart_from_earlier_release
 from fitmill.store.takeover import needs_takeover
 from fitmill.store.task_rows import COORDINATOR, Claim, Part, TaskId
@@ -38,7 +38,9 @@ class _Statements:
 
     def __init__(self, database: Database, worker: str, lease: float) -> None:
         now = database.now
-        first_ready = sa.select(sa.func.min(_task.shard)).where(_OF_RUN, IS_READY)
+        # Spelt unlike IS_READY, or PostgreSQL may scan that index of every run's tasks.
+        is_ready = _task.worker.is_(None) & (_task.waiting_for < 1)
+        first_ready = sa.select(sa.func.min(_task.shard)).where(_OF_RUN, is_ready)
         self.lease = (
             tasks.update()
             .where(_OF_RUN, _task.shard == first_ready.correlate(None).scalar_subquery())
