@@ -26,15 +26,16 @@ def serve(concurrency: int | None) -> int:
     with closing(Database(settings.database_url())) as database:
         broker = Broker(settings.broker_url(), database)
         database.set_up()
-        queues = [broker.queue(requirement) for requirement in (None, *installed())]
+        _ = database.identity  # It names the queues, and the pool must inherit no connection.
     concurrency = concurrency or usable_cores()
     load_all()
     versions()
-    broker.app.conf.update(
-        task_queues=queues, task_default_queue=queues[0].name, imports=[tasks.__name__]
-    )
     with tempfile.TemporaryDirectory(prefix="fitmill-worker-") as folder:
         pulse = Pulse.begun(folder)
+        queues = [broker.queue(name) for name in (None, *installed(), pulse.own_queue)]
+        broker.app.conf.update(
+            task_queues=queues, task_default_queue=queues[0].name, imports=[tasks.__name__]
+        )
 
         def beat() -> None:
             if (connection := worker.consumer.connection) and connection.connected:

@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import threading
 import time
 from contextlib import suppress
 
@@ -41,7 +42,8 @@ class WorkerProcess:
         self._is_terminated = False
         self._refusal: str | None = None
         self._broker_error: str | None = None
-        self._owed: list[TaskId] = []  # To be handed back, once the database allows it.
+        self._owed: TaskId | None = None  # To be handed back, once the database allows it.
+        self._owing = threading.Lock()
         pause = self._tasks.lease / RENEWALS_A_LEASE
         # Separate threads, so that a stalled Redis can't make the process seem dead.
         self._tickers = [
@@ -60,6 +62,7 @@ class WorkerProcess:
         usual = signal.signal(signal.SIGTERM, self._terminate)
         self._is_working = True
         try:
+            self._hand_back_what_is_owed()
             while not (self._refusal or self._is_stopping()) and self._take_one():
                 pass
         except FitmillError as error:
@@ -80,11 +83,17 @@ class WorkerProcess:
                 self._tasks.hand_back(claim.id)
                 ready = 2
         except StoreError:
-            self._owed.append(claim.id)
+            self._owed = claim.id
             raise
         # This process takes one of them itself, unless it is leaving.
         self._wake(claim.requires, ready if self._is_stopping() else ready - 1)
         return True
+
+    def _hand_back_what_is_owed(self) -> None:
+        with self._owing:
+            if self._owed:
+                self._tasks.hand_back(self._owed)
+                self._owed = None
 
     def _can_load(self, requirement: str | None) -> bool:
         """A model may be registered, yet lack a package of its own."""
@@ -158,14 +167,13 @@ class WorkerProcess:
         except BrokerError as error:
             self._broker_error = str(error)
             self._stay_alive()
-        while self._owed and not self._is_working:
-            self._tasks.hand_back(self._owed[0])
-            self._owed.pop(0)
+        if not self._is_working:
+            self._hand_back_what_is_owed()
         if overdue := release_overdue(self._database):
             log.info("Freed %d overdue task(s).", overdue)
         self._executor.tidy()
         if not self._is_working:
             with self._database.reading() as connection:
                 waiting = {head.need for head in heads(connection)}
-            for need in waiting & self._offers:
-                self._wake(need.requirement, self._count_able(need.requirement))
+            if waiting & self._offers and not self._broker_error:
+                self._broker.wake(self._pulse.own_queue, 1)

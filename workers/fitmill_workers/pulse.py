@@ -26,6 +26,11 @@ class Pulse:
     def inherited(cls) -> "Pulse":
         return cls(Path(os.environ[_SETTING]))
 
+    @property
+    def own_queue(self) -> str:
+        """By which the pool wakes itself, with no risk that another worker takes the message."""
+        return self.folder.name
+
     def beat(self) -> None:
         self.folder.mkdir(exist_ok=True)  # In case temporary files were cleared.
         (self.folder / "listening").touch()
