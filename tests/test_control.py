@@ -135,8 +135,6 @@ def test_a_worker_refuses_another_version_or_schema(client, start_workers, datab
     monkeypatch.setenv("FITMILL_LEASE_SECONDS", "1")
     run = client.submit(decay(), FitJob(formula=DECAY))
     change(database, schema.runs.update().values(versions=run.versions | {"fitmill": "0.0.0"}))
-    change(database, schema.queues.update().values(id="theirs", needs="0.0.0"))
-    change(database, schema.lanes.update().values(queue="theirs"))
     [worker] = start_workers(1)
     assert client.wait(client.submit(decay(), FitJob(formula=DECAY)), 30).status == "succeeded"
     waiting = client.get(run)

@@ -137,5 +137,7 @@ class Executor:
         workers = max(1, self._count_workers(claim))
         waves = min(1 + int(seconds / workers / _LONGEST_SHARD), _MOST_WAVES)
         count = min(workers * waves, int(seconds / _SHORTEST_SHARD))
+        if count < 2:
+            return []
         packed = [own for gap in missing for own in shards(gap, max(count * len(gap) // units, 1))]
         return sorted(packed, key=len, reverse=True)  # Those that start last should end soonest.

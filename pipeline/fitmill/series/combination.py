@@ -176,8 +176,7 @@ def _leeway(batch: Batch, advantage: Array) -> Array:
 
 
 def _normalised(weights: Array) -> Array:
-    # A running sum adds in order, so that a model of another series, with no weight, moves no bit.
-    return np.asarray(weights / np.cumsum(weights, axis=1)[:, -1:])
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def _mean(weights: Array, forecasts: Array) -> Array:

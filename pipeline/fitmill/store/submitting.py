@@ -39,7 +39,12 @@ def submit(
         counts = Counter(own.requires for own in submissions if lease is None)
         lanes = {
             requires: open_lane(
-                database, connection, user_name(), priority, _need(requires), counts[requires]
+                database,
+                connection,
+                user_name(),
+                priority,
+                Need(fitmill.__version__, requires),
+                counts[requires],
             )
             for requires in sorted(counts, key=str)
         }
@@ -68,10 +73,10 @@ def resume(
             take_over(connection, run_id)
         if priority is not None:
             connection.execute(runs.update().where(runs.c.id == run_id), {"priority": priority})
-        return _reopen(database, connection, run_id, lease)
+        return reopen(database, connection, run_id, lease)
 
 
-def _reopen(
+def reopen(
     database: Database, connection: sa.Connection, run_id: str, lease: float | None
 ) -> TaskId:
     """Begin a new round. Any process that still has the run will find its task gone."""
@@ -86,22 +91,12 @@ def _reopen(
     set_status(connection, run_id, "queued", finished_at=None, on_queue=lease is None)
     lane = None
     if lease is None:
-        wanted = sa.select(*runs.c["submitted_by", "priority", "requires"])
-        user, priority, requires = connection.execute(wanted.where(runs.c.id == run_id)).one()
-        lane = open_lane(database, connection, user, priority, _need(requires), 1)
+        wanted = sa.select(*runs.c["submitted_by", "priority", "versions", "requires"])
+        run = connection.execute(wanted.where(runs.c.id == run_id)).one()
+        need = Need(run.versions["fitmill"], run.requires)
+        lane = open_lane(database, connection, run.submitted_by, run.priority, need, 1)
     connection.execute(_adding(database, lease), task_row(task, lane, 0))
     return task
-
-
-def restart_from_earlier_release(
-    database: Database, connection: sa.Connection, run_id: str
-) -> None:
-    take_over(connection, run_id)
-    _reopen(database, connection, run_id, None)
-
-
-def _need(requires: str | None) -> Need:
-    return Need(fitmill.__version__, requires)
 
 
 def _adding(database: Database, lease: float | None) -> sa.Insert:

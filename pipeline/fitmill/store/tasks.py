@@ -10,11 +10,12 @@ from functools import cached_property
 
 import sqlalchemy as sa
 
+import fitmill
 from fitmill.store.database import Database
 from fitmill.store.runs import lock_run, set_status
 from fitmill.store.schema import checkpoints, history, parts, runs, tasks
-from fitmill.store.submitting import restart_from_earlier_release
-from fitmill.store.takeover import needs_takeover
+from fitmill.store.submitting import reopen
+from fitmill.store.takeover import EARLIER_RELEASES, take_over
 from fitmill.store.task_rows import COORDINATOR, Claim, Part, TaskId
 from fitmill.store.turns import Need, heads, serving
 
@@ -95,9 +96,11 @@ class Tasks:
         if is_first:
             self._start(connection, run_id)
         run = connection.execute(self._sql.run, key).one()
-        if needs_takeover(run_id, run.versions):
-            restart_from_earlier_release(self.database, connection, run_id)
-            return self._claim(connection, run_id)
+        if (version := run.versions["fitmill"]) != fitmill.__version__:
+            if version in EARLIER_RELEASES:
+                take_over(connection, run_id)
+            reopen(self.database, connection, run_id, None)  # For the version that it now has.
+            return None
         task = TaskId(run_id, leased.round, leased.shard)
         seconds_left = run.seconds_left
         if seconds_left is not None and not is_first:
