@@ -24,6 +24,7 @@ SUITES = (
     "history",
     "startup",
     "features",
+    "floors",
 )
 
 # "faults" is long, so it runs only when named.

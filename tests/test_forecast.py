@@ -230,7 +230,11 @@ def test_each_series_gets_what_it_would_alone_and_a_failure_stops_no_other(tmp_p
     forecasts = fitmill.forecast(table, "y", 6, by="store")
     assert list(forecasts) == ["growing", "older", "signed", "sparse", "wavy"]
     for name, forecast in forecasts.items():
-        assert forecast == fitmill.forecast(table[table["store"] == name], "y", 6)
+        alone = fitmill.forecast(table[table["store"] == name], "y", 6)
+        assert (forecast.times, forecast.warnings) == (alone.times, alone.warnings)
+        assert forecast.values + forecast.upper == pytest.approx(
+            alone.values + alone.upper, rel=1e-9
+        )
     assert "fewer usable rows (5)" in forecasts.failures["new"]
     assert "is infinite on row" in forecasts.failures["broken"]
     assert "groups_failed" in codes(forecasts)

@@ -6,7 +6,6 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
@@ -148,31 +147,25 @@ def test_reading_creates_no_database(database_url, cli, tmp_path):
 
 
 @pytest.mark.parametrize("is_old", [False, True])
-def test_reading_needs_no_write_permission(is_old):
-    # The reader gives up root, which may write anywhere, once it has loaded its code.
-    script = """
-import os, sys, fitmill, fitmill.kinds.fitting.kind
-with fitmill.Client(sys.argv[2]) as client:
-    client.get(client.runs(kind="fit", status="succeeded")[0]["id"])
-if not os.geteuid():
-    os.setuid(65534)
-with fitmill.Client(sys.argv[1]) as client:
-    print(client.get(client.runs(kind="fit", status="succeeded")[0]["id"]).status)
-"""
-    with tempfile.TemporaryDirectory() as name, tempfile.TemporaryDirectory() as other:
-        path = Path(name, "runs.db")
-        if is_old:
-            shutil.copy(FIXTURES / "release_0.1.0.db", path)
-        else:
-            with fitmill.Client(f"sqlite:///{path}") as client:
-                client.run(decay(), JOB)
-        urls = [f"sqlite:///{own}" for own in (path, shutil.copy(path, other))]
-        before = path.read_bytes()
-        path.chmod(0o444)
-        path.parent.chmod(0o555)
-        done = subprocess.run([sys.executable, "-c", script, *urls], capture_output=True, text=True)
-        assert done.stdout == "succeeded\n", done.stderr
-        assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], before)
+def test_reading_needs_no_write_permission(is_old, tmp_path):
+    path = tmp_path / "runs.db"
+    if is_old:
+        shutil.copy(FIXTURES / "release_0.1.0.db", path)
+    else:
+        with fitmill.Client() as client:
+            client.run(decay(), JOB, name="groups")
+    command = [*FITMILL, "runs", "show", "groups"]
+    if not os.geteuid():
+        if not shutil.which("setpriv"):
+            pytest.skip("Root may write anywhere, and setpriv is not here to stop it.")
+        command = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override", *command]
+    before = path.read_bytes()
+    path.chmod(0o444)
+    tmp_path.chmod(0o555)
+    done = subprocess.run(command, capture_output=True, text=True)
+    tmp_path.chmod(0o700)
+    assert "is stored" in done.stdout, done.stderr
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
 
 
 def test_a_database_on_a_network_keeps_no_shared_log(monkeypatch, tmp_path):
