@@ -1,6 +1,7 @@
 """Looking after a database: runs in bulk, copies, permissions, locks, outages and limits."""
 
 import io
+import os
 import shutil
 import signal
 import sqlite3

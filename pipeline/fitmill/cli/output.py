@@ -60,7 +60,7 @@ def progress_bar() -> Iterator["Watcher | None"]:
         line = bar.add_task("starting", total=None)
 
         def show(fraction: float | None, best: float | None) -> None:
-            summary = "starting" if best is None else f"best so far {best:.6g}"
+            summary = "working" if best is None else f"best so far {best:.6g}"
             bar.update(
                 line, description=summary, completed=fraction, total=None if fraction is None else 1
             )

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
@@ -30,9 +31,18 @@ _SHORTEST_SHARD = 0.05
 _LONGEST_SHARD = 1.0  # Another run may have to wait for one.
 _OVERLONG_SHARD = 1.5  # Past this, a shard leaves the rest of its units to be packed again.
 _MOST_WAVES = 50  # Of shards in one packing, so that a wrong estimate can't flood the table.
-_PREPARED_RUNS = 8
+_CACHED_CELLS = 1 << 26  # 512 MiB of the data from which tasks were prepared.
 
 log = logging.getLogger("fitmill")
+
+
+class _Prepared(NamedTuple):
+    task: AnyTask
+    cells: int
+
+    def share_of_cache(self) -> int:
+        """At most 32 fit, and always two however large, since runs take turns."""
+        return min(max(self.cells, _CACHED_CELLS // 32), _CACHED_CELLS * 2 // 5)
 
 
 class Executor:
@@ -42,7 +52,7 @@ class Executor:
         self._count_workers = count_workers
         self.holder = Holder(tasks)
         self.data = DataCache(tasks.database)
-        self._prepared: LRUCache[str, AnyTask] = LRUCache(_PREPARED_RUNS)
+        self._prepared: LRUCache[str, _Prepared] = LRUCache(_CACHED_CELLS, _Prepared.share_of_cache)
         self._preparing = threading.Lock()  # Upkeep empties that from another thread.
 
     def execute(self, claim: Claim) -> int:
@@ -87,13 +97,16 @@ class Executor:
     def _task_for(self, claim: Claim) -> AnyTask:
         """A run's shards share its prepared task."""
         with self._preparing:
-            task = self._prepared.get(claim.id.run_id)
-        if task is None:
+            prepared = self._prepared.get(claim.id.run_id)
+        if prepared is None:
             self.tidy()
-            task = prepare(load_job(claim.job), self.data.table(claim.dataset))
+            table = self.data.table(claim.dataset)
+            prepared = _Prepared(
+                prepare(load_job(claim.job), table), table.rows * len(table.header)
+            )
             with self._preparing:
-                self._prepared[claim.id.run_id] = task
-        return task
+                self._prepared[claim.id.run_id] = prepared
+        return prepared.task
 
     def _evaluate(self, claim: Claim, task: AnyTask) -> None:
         """Whatever ends the shard, the units that are done are kept."""
