@@ -66,7 +66,7 @@ def engine_for(path: Path) -> sa.Engine:
 def _connected(path: Path, mode: str) -> sqlite3.Connection:
     return sqlite3.connect(
         f"{path.as_uri()}?{mode}",
-        _BUSY_SECONDS,
+        timeout=_BUSY_SECONDS,
         isolation_level=None,
         check_same_thread=False,
         uri=True,
