@@ -9,8 +9,10 @@ import fitmill
 from benchmarks.law_families import TUNED_ON
 from benchmarks.laws_data import holds, readings
 from fitmill.formula.nodes import column
+from fitmill.formula.printer import to_text
 from fitmill.formula.program import evaluate
 from fitmill.gmdh.laws.candidates import Judge
+from fitmill.gmdh.laws.family import Estimate
 from fitmill.gmdh.laws.rounding import gauged
 from fitmill.gmdh.laws.sample import Sample
 from fitmill.gmdh.laws.simplifying import simplified
@@ -162,3 +164,9 @@ def test_every_form_of_a_law_has_its_values_and_its_slopes_are_differences(seed)
         assert slope == pytest.approx((above - below) / 2e-6, rel=1e-4, abs=1e-7 * expected.max())
     moved = tunable.start * 1.01
     assert values_of(tunable.law_at(moved), sample) == pytest.approx(tunable(moved)[0])
+
+
+def test_a_constant_whose_sign_turned_in_the_refit_is_written_with_one_sign():
+    law = Sum((Term(2.0, (Factor(0),)), Term(-0.1, (Factor(1),))))
+    refitted = Estimate(law, np.array([-2.0, -0.1]), np.zeros(2))
+    assert to_text(refitted.numeric([column("x"), column("z")])) == "-2*x + 0.1*z"

@@ -24,20 +24,26 @@ def written(law: Sum, inputs: Sequence[Node], spell: Spelling = as_number) -> No
     total = ZERO
     for term in terms:
         is_negative = term.coefficient < 0
-        node = _product(term, inputs, spell, has_sign=is_negative and total is ZERO)
+        size = abs(term.coefficient)
+        coefficient = spell("c", size) if term.is_free else number(size)
+        if coefficient.op == "number" and coefficient.value < 0:  # A refit has turned its sign.
+            coefficient = number(-coefficient.value)
+            is_negative = not is_negative
+        node = _product(term, coefficient, inputs, spell, has_sign=is_negative and total is ZERO)
         total = node if total is ZERO else make("-" if is_negative else "+", total, node)
     return total
 
 
-def _product(term: Term, inputs: Sequence[Node], spell: Spelling, has_sign: bool) -> Node:
-    size = abs(term.coefficient)
+def _product(
+    term: Term, coefficient: Node, inputs: Sequence[Node], spell: Spelling, has_sign: bool
+) -> Node:
     above: list[Node] = []
     below: list[Node] = []
-    if not term.is_free and (ratio := RATIOS.get(size)):
+    if not term.is_free and (ratio := RATIOS.get(abs(term.coefficient))):
         above += [number(ratio.above)] * (ratio.above != 1) + [_PI] * (ratio.pis > 0)
         below += [number(ratio.below)] * (ratio.below != 1) + [_PI] * (ratio.pis < 0)
-    elif (node := spell("c", size) if term.is_free else number(size)) is not ONE:
-        above.append(node)
+    elif coefficient is not ONE:
+        above.append(coefficient)
     for factor in term.factors:
         (above if factor.power > 0 else below).append(_power(factor, inputs, spell))
     above = above or [ONE]
