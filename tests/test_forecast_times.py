@@ -147,3 +147,32 @@ def test_uneven_dates_that_were_not_asked_for_are_sorted_with_a_warning():
     days = MONTHS[0] + pd.to_timedelta(np.random.default_rng(0).integers(1, 20, 36).cumsum(), "D")
     forecast = fitmill.forecast({"day": days[::-1], "y": LINE[::-1]}, "y", 1)
     assert (codes(forecast), forecast.values) == (["uneven_times"], [pytest.approx(172, abs=0.1)])
+
+
+def test_years_with_uneven_gaps_are_still_sorted():
+    years = 1900 + np.random.default_rng(0).integers(1, 5, 36).cumsum()
+    table = pd.DataFrame({"Year": years, "y": LINE})
+    for rows in (table[::-1], table.sample(frac=1, random_state=0)):
+        forecast = fitmill.forecast(rows, "y", 1)
+        assert (codes(forecast), forecast.values) == (
+            ["uneven_times"],
+            [pytest.approx(172, abs=0.1)],
+        )
+
+
+@pytest.mark.parametrize(
+    ("dates", "remedy"),
+    [
+        (MONTHS.strftime("%d/%m/%Y"), "--dates"),
+        ([*MONTHS[:9].strftime("%Y-%m-%d"), "2021-04-O1", *MONTHS[10:].strftime("%Y-%m-%d")], "O1"),
+    ],
+    ids=["ambiguous", "mistyped"],
+)
+def test_dates_that_can_not_be_read_must_be_in_order(dates, remedy, tmp_path):
+    table, path = pd.DataFrame({"when": dates, "y": LINE}), tmp_path / "data.csv"
+    table.to_csv(path, index=False)
+    assert fitmill.forecast(path, "y", 1).values == pytest.approx([172], abs=0.1)
+    for rows in (table[::-1], pd.concat([table, table])):
+        rows.to_csv(path, index=False)
+        with pytest.raises(InputError, match=f"'when' seems to be the time.*{remedy}"):
+            fitmill.forecast(path, "y", 1)

@@ -9,7 +9,7 @@ import numpy as np
 from fitmill.kinds.forecasting.spacing import first_days
 from fitmill.numerics.arrays import Array
 from fitmill.tables.compact_dates import may_be_years
-from fitmill.tables.dates import MONTH_OF
+from fitmill.tables.dates import MONTH_OF, ORDERS, to_date
 from fitmill.tables.table import DAY, Column, Table
 
 
@@ -47,6 +47,7 @@ _CYCLES = {
     Unit.MINUTE: 60,
 }
 _SECONDS = {Unit.HOUR: 3600, Unit.MINUTE: 60}
+_LABELS_TRIED = 100
 _NUMBER = re.compile(r"\d+")
 
 
@@ -64,7 +65,7 @@ class Part(NamedTuple):
 def part_of(table: Table, name: str) -> Part | None:
     """None for text that doesn't count anything."""
     column = table[name]
-    unit = _unit_named(name)
+    unit = unit_named(name)
     if column.kind == "text" or column.complaint:
         return _counted(name, unit, table.labels(name))
     if column.kind == "date":
@@ -73,7 +74,7 @@ def part_of(table: Table, name: str) -> Part | None:
     return Part(name, Unit.YEAR if is_years else unit, column)
 
 
-def _unit_named(text: str) -> Unit | None:
+def unit_named(text: str) -> Unit | None:
     words = re.findall(r"[^\W\d_]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", text).lower())
     return next((_UNIT_OF[word] for word in words if word in _UNIT_OF), None)
 
@@ -94,7 +95,7 @@ def _counted(name: str, unit: Unit | None, column: Column) -> Part | None:
             unit, numbers = Unit.STEP, _in_turn(years[0], other).tolist()
         elif len(found) == 1:
             if unit is None:
-                unit = Unit.QUARTER if re.fullmatch(r"q\d", labels[0]) else _unit_named(labels[0])
+                unit = Unit.QUARTER if re.fullmatch(r"q\d", labels[0]) else unit_named(labels[0])
             numbers = found[0].tolist()
         else:
             return None
@@ -102,6 +103,20 @@ def _counted(name: str, unit: Unit | None, column: Column) -> Part | None:
         return None
     codes = np.nan_to_num(column.values, nan=len(numbers)).astype(int)
     return Part(name, unit, Column("number", np.append(numbers, np.nan)[codes]))
+
+
+def date_readings(labels: Column) -> list[Column]:
+    """For text that couldn't be read as dates, each way in which most of it can."""
+    codes = np.nan_to_num(labels.values, nan=len(labels.labels)).astype(int)
+    readings = []
+    for order in ORDERS:
+        tried = (to_date(label, order) is not None for label in labels.labels[:_LABELS_TRIED])
+        if sum(tried) > min(len(labels.labels), _LABELS_TRIED) / 2:
+            seconds = np.array([*(to_date(label, order) for label in labels.labels), None], float)
+            readings.append(Column("date", seconds[codes]))
+    # An order that reads fewer of them is not the one that was meant.
+    counts = [np.count_nonzero(~np.isnan(own.values)) for own in readings]
+    return [own for own, count in zip(readings, counts, strict=True) if count == max(counts)]
 
 
 def joined(parts: list[Part]) -> Column:

@@ -9,7 +9,14 @@ import numpy as np
 from fitmill.errors import InputError
 from fitmill.formula.binding import find_column
 from fitmill.jobs.base import split_names
-from fitmill.kinds.forecasting.time_parts import Part, Unit, joined, part_of
+from fitmill.kinds.forecasting.time_parts import (
+    Part,
+    Unit,
+    date_readings,
+    joined,
+    part_of,
+    unit_named,
+)
 from fitmill.numerics.arrays import Array
 from fitmill.tables.table import Column, Table
 
@@ -69,6 +76,9 @@ class Finder:
         dates = [part for part in parts if part.unit is Unit.DATE]
         if distinct := [part for part in dates if not self._repeats(part.column.values)]:
             return self._of([min(distinct, key=self._irregularity)])
+        for name in self._table.header if not dates else ():
+            if name and name not in others:
+                self._refuse_unread_dates(name)
         if likely := _coarse_to_fine(parts):
             return self._of(self._needed(likely))
         for part in parts:
@@ -115,8 +125,13 @@ class Finder:
         gaps = np.diff(np.unique(values[~np.isnan(values)]))
         is_even = np.mean(np.abs(gaps / gaps.min() - 1) < 0.2) >= _FILLED
         is_ordered = (moves >= 0).all() or (moves <= 0).all()
-        is_named = part.unit not in (None, Unit.YEAR)
-        return bool(is_even or (is_named and is_ordered))
+        named = unit_named(part.name)
+        is_year = (
+            named is Unit.YEAR
+            and not (np.nan_to_num(values) % 1).any()
+            and np.nanmin(values) > 1000
+        )
+        return bool(is_even or is_year or (is_ordered and (named, part.unit) != (None, None)))
 
     def _irregularity(self, part: Part) -> int:
         order = np.lexsort((part.column.values[self._rows], self._groups))
@@ -149,6 +164,22 @@ class Finder:
                 f"--time {part.name}. If the rows already run from oldest to newest, give "
                 f"--time {FILE_ORDER}."
             )
+
+    def _refuse_unread_dates(self, name: str) -> None:
+        """Dates that are ambiguous or mistyped can't be sorted, so the rows must be in order."""
+        table = self._table
+        if table.header.count(name) > 1:
+            return
+        if table.is_readable(name) and table[name].kind != "text" and not table[name].complaint:
+            return
+        if any((self._moves(own) <= 0).any() for own in date_readings(table.labels(name))):
+            try:
+                table.numbers(name)
+            except InputError as error:
+                raise InputError(
+                    f"'{name}' seems to be the time, and the rows aren't in its order. {error} If "
+                    f"they already run from oldest to newest, give --time {FILE_ORDER}."
+                ) from None
 
     def likely_by(self, times: Array, others: Collection[str]) -> list[str]:
         """The columns that would tell apart the rows which share a time."""
