@@ -12,6 +12,7 @@ from fitmill.jobs.formats import Json
 from fitmill.kinds.columns import time_units
 from fitmill.kinds.forecasting.figures import figures_of
 from fitmill.kinds.forecasting.history import FEWEST_VALUES, History, RepeatedTimeError, Source
+from fitmill.kinds.forecasting.observed import Observed
 from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
 from fitmill.kinds.forecasting.timeline import FILE_ORDER, Finder
 from fitmill.kinds.group_keys import Grouping, grouping, refuse_too_many_groups
@@ -42,13 +43,10 @@ class ForecastTask:
         if self._by:
             self._grouping = grouping(table, self._by, rows)
         groups = self._grouping.groups
-        self._finder = Finder(table, rows[is_known[rows]], groups[is_known[rows]])
+        self._observed = Observed(table, rows[is_known[rows]], groups[is_known[rows]])
+        finder = Finder(self._observed)
         self._others = [target, *self._by]
-        timeline = (
-            self._finder.asked(job.time)
-            if job.time
-            else self._finder.found(self._others, self._inputs)
-        )
+        timeline = finder.asked(job.time) if job.time else finder.found(self._others, self._inputs)
         selection.allow_blanks([target, *timeline.columns, *self._inputs])
         selection.refuse_codes([target, *self._inputs], selection.kept)
         if timeline.times:
@@ -95,7 +93,7 @@ class ForecastTask:
         timeline = self._source.timeline
         if timeline.times or timeline.is_asked:
             return
-        if name := self._finder.stacked_by([*self._others, *self._inputs], FEWEST_VALUES):
+        if name := self._observed.stacked_by([*self._others, *self._inputs], FEWEST_VALUES):
             self._selection.allow_blanks([name])
             message = (
                 f"The rows were taken as one series, in the file's order, though '{name}' divides "
@@ -122,7 +120,7 @@ class ForecastTask:
     def _remedy_for_repeats(self) -> str:
         timeline = self._source.timeline
         assert timeline.times
-        likely = self._finder.likely_by(timeline.times.values, [*self._others, *timeline.columns])
+        likely = self._observed.likely_by(timeline.times.values, [*self._others, *timeline.columns])
         if likely:
             return f"If the table holds several series, give --by {','.join([*self._by, *likely])}."
         unasked = f" If it isn't the time, name that with --time, or give --time {FILE_ORDER}."

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from fitmill.errors import InputError
 from fitmill.formula.binding import find_column
 from fitmill.jobs.base import split_names
+from fitmill.kinds.forecasting.observed import Observed
 from fitmill.kinds.forecasting.time_parts import (
     Part,
     Unit,
@@ -18,12 +18,11 @@ from fitmill.kinds.forecasting.time_parts import (
     unit_named,
 )
 from fitmill.numerics.arrays import Array
-from fitmill.tables.table import Column, Table
+from fitmill.tables.table import Column
 
 FILE_ORDER = "row"
 _MOSTLY = 0.7  # The share of its moves that go one way, in a time that starts again now and then.
 _FILLED = 0.75  # The share of its distinct values that are one step apart, in a likely time.
-_ROWS_A_SERIES = 3  # The fewest, on average, for a column to be taken as naming series.
 
 
 @dataclass(frozen=True)
@@ -47,12 +46,11 @@ class Timeline:
 
 
 class Finder:
-    def __init__(self, table: Table, rows: Array, groups: Array) -> None:
-        """`rows` are those that have a value, and `groups` holds the series of each."""
-        self._table = table
-        order = np.argsort(groups, kind="stable")
-        self._rows = rows[order]
-        self._groups = groups[order]
+    def __init__(self, observed: Observed) -> None:
+        self._observed = observed
+        self._table = observed.table
+        self._rows = observed.rows
+        self._groups = observed.groups
 
     def asked(self, text: str) -> Timeline:
         header = self._table.header
@@ -70,11 +68,11 @@ class Finder:
 
     def found(self, others: Collection[str], inputs: Collection[str]) -> Timeline:
         """`others` are the columns that can't be the time. One of the `inputs` seldom is."""
-        names = (name for name in self._readable if name not in others)
+        names = (name for name in self._observed.readable if name not in others)
         parts = [part for name in names if (part := part_of(self._table, name))]
         parts = [part for part in parts if self._may_be_time(part)]
         dates = [part for part in parts if part.unit is Unit.DATE]
-        if distinct := [part for part in dates if not self._repeats(part.column.values)]:
+        if distinct := [part for part in dates if not self._observed.repeats(part.column.values)]:
             return self._of([min(distinct, key=self._irregularity)])
         for name in self._table.header if not dates else ():
             if name and name not in others:
@@ -86,17 +84,15 @@ class Finder:
                 self._refuse_disorder(part)
         return Timeline([], None)
 
-    @cached_property
-    def _readable(self) -> list[str]:
-        return [name for name in self._table.header if name and self._table.is_readable(name)]
-
     def _needed(self, parts: list[Part]) -> list[Part]:
         """As many as tell the rows apart."""
         needed = parts[:1]
         for part in parts[1:]:
-            left = self._repeats(joined(needed).values)
+            left = self._observed.repeats(joined(needed).values)
             is_of_calendar = part.unit not in (Unit.DATE, Unit.STEP, needed[-1].unit)
-            if left and (is_of_calendar or self._repeats(joined([*needed, part]).values) < left):
+            if left and (
+                is_of_calendar or self._observed.repeats(joined([*needed, part]).values) < left
+            ):
                 needed.append(part)
         return needed
 
@@ -105,18 +101,13 @@ class Finder:
             return cycling
         times = joined(parts)
         order = np.lexsort((times.values[self._rows], self._groups))
-        if times.kind != "date" and (self._moves(parts[-1].column, order) > 0).all():
+        if times.kind != "date" and (self._observed.moves(parts[-1].column, order) > 0).all():
             parts = parts[-1:]  # It never starts again, so it needs no other.
         return Timeline([part.name for part in parts], joined(parts))
 
-    def _moves(self, times: Column, order: Array | slice = slice(None)) -> Array:
-        """From each row to the next of its series."""
-        moves = np.diff(times.values[self._rows][order])[np.diff(self._groups) == 0]
-        return np.asarray(moves[~np.isnan(moves)])
-
     def _may_be_time(self, part: Part) -> bool:
         """A measurement may be named as a time is, but it is neither in order nor evenly spaced."""
-        moves = self._moves(part.column)
+        moves = self._observed.moves(part.column)
         if len(moves) < np.count_nonzero(np.diff(self._groups) == 0) / 2 or not moves.any():
             return False
         if part.unit is Unit.DATE:
@@ -135,17 +126,12 @@ class Finder:
 
     def _irregularity(self, part: Part) -> int:
         order = np.lexsort((part.column.values[self._rows], self._groups))
-        return len(np.unique(self._moves(part.column, order)))
-
-    def _repeats(self, *columns: Array) -> int:
-        """How many rows are like an earlier one of their series, in all of these."""
-        keys = np.array([*(values[self._rows] for values in columns), self._groups])
-        return int(np.count_nonzero((np.diff(keys[:, np.lexsort(keys)]) == 0).all(axis=0)))
+        return len(np.unique(self._observed.moves(part.column, order)))
 
     def _cycling(self, parts: list[Part]) -> Timeline | None:
         """Months with no year can't be sorted, but they show which way the rows run."""
         times = joined(parts)
-        moves = self._moves(times)
+        moves = self._observed.moves(times)
         if not parts[0].may_cycle or not moves.all() or (moves > 0).all() or (moves < 0).all():
             return None
         is_reversed = np.mean(moves < 0) >= _MOSTLY
@@ -158,7 +144,10 @@ class Finder:
 
     def _refuse_disorder(self, part: Part) -> None:
         """A column that counts the rows, but not downwards, may or may not be their time."""
-        if not self._repeats(part.column.values) and (self._moves(part.column) < 0).any():
+        if (
+            not self._observed.repeats(part.column.values)
+            and (self._observed.moves(part.column) < 0).any()
+        ):
             raise InputError(
                 f"'{part.name}' numbers the rows, but not in their order. If it is the time, give "
                 f"--time {part.name}. If the rows already run from oldest to newest, give "
@@ -172,7 +161,7 @@ class Finder:
             return
         if table.is_readable(name) and table[name].kind != "text" and not table[name].complaint:
             return
-        if any((self._moves(own) <= 0).any() for own in date_readings(table.labels(name))):
+        if any((self._observed.moves(own) <= 0).any() for own in date_readings(table.labels(name))):
             try:
                 table.numbers(name)
             except InputError as error:
@@ -180,33 +169,6 @@ class Finder:
                     f"'{name}' seems to be the time, and the rows aren't in its order. {error} If "
                     f"they already run from oldest to newest, give --time {FILE_ORDER}."
                 ) from None
-
-    def likely_by(self, times: Array, others: Collection[str]) -> list[str]:
-        """The columns that would tell apart the rows which share a time."""
-        most = len(self._rows) / _ROWS_A_SERIES
-        every = {name: self._table[name].values for name in self._readable if name not in others}
-        few = {name: own for name, own in every.items() if len(np.unique(own[self._rows])) <= most}
-        chosen: dict[str, Array] = {}
-        left = self._repeats(times)
-        while left and few:
-            repeats = {name: self._repeats(times, *chosen.values(), few[name]) for name in few}
-            best = min(few, key=lambda name: (repeats[name], len(np.unique(few[name]))))
-            if repeats[best] > _MOSTLY * left:
-                break
-            chosen[best] = few.pop(best)
-            left = repeats[best]
-        return list(chosen)
-
-    def stacked_by(self, others: Collection[str], fewest: int) -> str | None:
-        """A column of text whose every label has one block of rows, long enough to be a series."""
-        for name in self._readable:
-            if name not in others and self._table[name].kind == "text":
-                codes = self._table[name].values[self._rows]
-                starts = np.flatnonzero((np.diff(codes) != 0) & (np.diff(self._groups) == 0)) + 1
-                lengths = np.diff([0, *starts, len(codes)])
-                if 0 < len(starts) < len(np.unique(codes)) and lengths.min() >= fewest:
-                    return name
-        return None
 
 
 def _coarse_to_fine(parts: list[Part]) -> list[Part]:

@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 from matplotlib.axes import Axes
 
+from fitmill.kinds.forecasting.observed import Observed
 from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
 from fitmill.kinds.forecasting.timeline import FILE_ORDER, Finder
 from fitmill.kinds.group_keys import grouping
@@ -40,7 +41,8 @@ def _past(forecast: Forecast, table: Table) -> tuple[Array, Array]:
     """The times and values that were observed, with times of the same sort as the forecast's."""
     values = table.numbers(forecast.target)
     rows = np.flatnonzero(np.isfinite(values))
-    timeline = Finder(table, rows, np.zeros(len(rows), int)).asked(forecast.time or FILE_ORDER)
+    observed = Observed(table, rows, np.zeros(len(rows), int))
+    timeline = Finder(observed).asked(forecast.time or FILE_ORDER)
     rows = timeline.ordered(rows)
     is_counted = any(notice.code == "uneven_times" for notice in forecast.warnings)
     if timeline.times is None or is_counted:
