@@ -25,6 +25,7 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
     "axes.formatter.limits": (-4, 6),
+    "date.converter": "concise",  # Whole dates would overprint.
     "legend.frameon": False,
 }
 _drawing = threading.Lock()  # Matplotlib's style is the whole process's.
