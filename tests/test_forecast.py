@@ -198,6 +198,18 @@ def test_an_input_may_be_text_with_blanks():
     assert 'promo == "sale"' in str(forecast)
 
 
+def test_an_input_that_leaves_its_range_is_named():
+    table, _ = driven(lambda base: base + 30 * PROMO, np.append(PROMO[:-1], 5))
+    assert codes(fitmill.forecast(table, "y", 12, inputs="promo")) == ["inputs_beyond_range"]
+
+
+def test_short_wild_series_do_not_explode():
+    values = np.exp(np.random.default_rng(0).normal(0, 3, (400, 11)))
+    table = {"item": np.repeat(range(400), 11), "y": values.ravel()}
+    forecasts = fitmill.forecast(table, "y", 12, by="item", season=5).values()
+    assert (np.max([own.values for own in forecasts], axis=1) < 30 * values.max(axis=1)).all()
+
+
 def test_an_input_with_no_effect_is_named():
     forecast = fitmill.forecast(driven(lambda base: base, PROMO)[0], "y", 12, inputs="promo")
     assert (forecast.effects, codes(forecast)) == ([], ["idle_inputs"])

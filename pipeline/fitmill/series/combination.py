@@ -30,6 +30,7 @@ _DECISIVE_GAP = 1.0  # Between logs of errors. What lies beyond it is no matter 
 _DECISIVENESS = 4.0  # and counts this many times more.
 _LEEWAY = 1.5  # In mean steps, by which autoregressions may differ from smoothing with no evidence.
 _FREEDOM = 3  # How fast its log grows with their advantage in the backtest.
+_AMPLE_BACKTEST = 15  # Values. In fewer, an advantage may be luck.
 _LEAST_WEIGHT = 0.15  # Over the greatest.
 _TINY = 1e-28  # A squared error of rounding alone, in values near 1.
 
@@ -146,7 +147,8 @@ def _smoothed(scaled: Batch, scale: Scale) -> tuple[Array, Array]:
     if scale is not LOG:
         return scale.back(damped), scale.back(theta)
     # Theta's drift is never damped. So past the factor that the series has grown by, it is linear.
-    most = (scaled.values.max(axis=1) + np.ptp(scaled.values, axis=1))[:, None, None]
+    early, late = (half.mean(axis=1) for half in np.array_split(scaled.values, 2, axis=1))
+    most = (scaled.values.max(axis=1) + 2 * (late - early).clip(0))[:, None, None]
     return np.exp(damped), np.exp(np.minimum(theta, most)) * (1 + (theta - most).clip(0))
 
 
@@ -171,8 +173,9 @@ def _weights(batch: Batch, priors: Array, errors: Array) -> Array:
 def _leeway(batch: Batch, advantage: Array) -> Array:
     """How far the autoregressions may stray, given how many times smaller their errors were."""
     distances = np.cumsum(np.abs(np.diff(batch.values)), axis=1)[:, batch.origins - 2]
+    freedom = _FREEDOM * np.minimum((batch.origins - batch.origins[0]) / _AMPLE_BACKTEST, 1) ** 2
     steps = distances / (batch.origins - 1) + _TINY
-    return np.asarray(_LEEWAY * steps * np.exp(_FREEDOM * (advantage - 1).clip(0)))[..., None]
+    return np.asarray(_LEEWAY * steps * np.exp(freedom * (advantage - 1).clip(0)))[..., None]
 
 
 def _normalised(weights: Array) -> Array:

@@ -3,10 +3,14 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from fitmill.errors import InputError, listed
 from fitmill.jobs.formats import Json
 from fitmill.kinds.forecasting.history import History, Source
 from fitmill.series.backtest import Outlook
+
+_FAR_BEYOND = 0.5  # Of the width of an input's past range.
 
 
 def figures_of(source: Source, history: History, outlook: Outlook) -> Json:
@@ -70,6 +74,14 @@ def _warnings(source: Source, history: History, outlook: Outlook) -> Iterator[tu
             "idle_inputs",
             f"The past shows no effect of {listed(idle)}, so the forecast allows for none.",
         )
+    for number in sorted({term.input for term in outlook.effects}):
+        past, future = np.split(series.inputs[number], [len(series.values)])
+        if np.abs(future - future.clip(past.min(), past.max())).max() > _FAR_BEYOND * np.ptp(past):
+            yield (
+                "inputs_beyond_range",
+                f"The future of '{source.inputs[number][0]}' goes far beyond its past, from "
+                f"{past.min():g} to {past.max():g}. Its effect was continued as a straight line.",
+            )
     chance = 1 + 1 / math.sqrt(outlook.origins)  # A smaller ratio says little, in so few trials.
     if outlook.error > chance * outlook.naive_error > 0:
         yield (
