@@ -9,8 +9,13 @@ import numpy as np
 
 from fitmill.numerics.arrays import Array
 
-_INDEPENDENT = 1e-9  # The least share of a new term's squares that the chosen ones don't explain.
-_EXACT = 1e-13  # The share of a unit variance that sums can't resolve.
+INDEPENDENT = 1e-9  # The least share of a new term's squares that the chosen ones don't explain.
+UNRESOLVED = 1e-13  # The share of a unit variance that sums can't resolve.
+
+
+def crowding(rows: Array | int, terms: Array) -> Array:
+    """What AICc adds for having few rows to each term."""
+    return np.asarray(2 * terms * (terms + 1) / np.maximum(rows - terms - 2, 1e-9))
 
 
 class Sweep:
@@ -23,7 +28,7 @@ class Sweep:
 
     def is_new(self) -> Array:
         """Which terms would add something to the chosen ones."""
-        return np.asarray(~self.chosen & (np.diag(self.matrix) > _INDEPENDENT * self.sizes)[:-1])
+        return np.asarray(~self.chosen & (np.diag(self.matrix) > INDEPENDENT * self.sizes)[:-1])
 
     def toggled_rss(self) -> Array:
         """The RSS after adding each term or, if it is chosen, dropping it."""
@@ -49,7 +54,7 @@ class Sweep:
     def prune(self, rows: int, prices: Array, most: int) -> None:
         """Drop the term that is least worth its price, until only `most` are left."""
         for _ in range(int(self.chosen.sum()) - most):
-            rss = np.maximum(self.toggled_rss(), 0) + _EXACT * self.sizes[0]
+            rss = np.maximum(self.toggled_rss(), 0) + UNRESOLVED * self.sizes[0]
             costs = np.where(self.chosen & (prices > 0), rows * np.log(rss) - prices, np.inf)
             self.toggle(int(costs.argmin()))
 
@@ -61,9 +66,10 @@ class Sweep:
         """
 
         def costs(rss: Array, count: Array, paid: Array) -> Array:
-            crowding = 2 * count * (count + 1) / np.maximum(rows - count - 2, 1e-9)  # As in AICc.
             return np.asarray(
-                rows * np.log(np.maximum(rss, 0) + _EXACT * self.sizes[0]) + paid + crowding
+                rows * np.log(np.maximum(rss, 0) + UNRESOLVED * self.sizes[0])
+                + paid
+                + crowding(rows, count)
             )
 
         for _ in range(4 * most):

@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitmill.numerics.arrays import Array
-
-_INDEPENDENT = 1e-9  # The least share of a new term's squares that the chosen ones don't explain.
-_EXACT = 1e-13  # The share of the target's squares that sums can't resolve.
+from fitmill.numerics.sweep_operator import INDEPENDENT, UNRESOLVED, crowding
 
 
 class Selected(NamedTuple):
@@ -32,9 +30,9 @@ def selected(grams: Array, sizes: Array, rows: Array, fitted: Array, prices: Arr
     factor = np.empty((count, 0, terms + 1))
     chosen = np.empty((count, 0), int)
     while live.size:
-        is_new = squares[:, :-1] > _INDEPENDENT * sizes[live, :-1]
+        is_new = squares[:, :-1] > INDEPENDENT * sizes[live, :-1]
         gains = np.where(is_new, with_target[:, :-1] ** 2 / squares[:, :-1], 0)
-        floor = _EXACT * sizes[live, -1:] + 1e-300
+        floor = UNRESOLVED * sizes[live, -1:] + 1e-300
         own_rows = rows[live, None]
         count_now = fitted[live, None] + chosen.shape[1]
         now = _cost(squares[:, -1:].clip(0) + floor, own_rows, count_now)[:, 0]
@@ -58,5 +56,4 @@ def selected(grams: Array, sizes: Array, rows: Array, fitted: Array, prices: Arr
 
 
 def _cost(rss: Array, rows: Array, count: Array) -> Array:
-    crowding = 2 * count * (count + 1) / np.maximum(rows - count - 2, 1e-9)  # As in AICc.
-    return np.asarray(rows * np.log(rss) + crowding)
+    return np.asarray(rows * np.log(rss) + crowding(rows, count))
