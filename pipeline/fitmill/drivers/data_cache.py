@@ -14,7 +14,7 @@ import psutil
 from cachetools import LRUCache
 
 from fitmill.store.database import Database
-from fitmill.store.datasets import as_stored_table, described, load_dataset, write_values
+from fitmill.store.datasets import as_stored_table, described, read_values, write_values
 from fitmill.store.liveness import still_active
 from fitmill.tables.table import Table
 
@@ -44,15 +44,14 @@ class DataCache:
         stored = described(self._database, digest)
         size = 8 * len(stored.columns) * stored.row_count
         if size <= _SMALL_BYTES:
-            self._small[digest] = load_dataset(self._database, digest)
+            self._small[digest] = as_stored_table(stored, read_values(self._database, stored))
             return self._small[digest]
         try:
-            return as_stored_table(
-                stored, np.asarray(np.memmap(self._file(digest, size), "<f8", "c"))
-            )
+            values = np.asarray(np.memmap(self._file(digest, size), "<f8", "c"))
         except OSError as error:
             log.warning("This process holds its own copy of a data set: %s", error)
-            return load_dataset(self._database, digest)
+            values = read_values(self._database, stored)
+        return as_stored_table(stored, values)
 
     def _file(self, digest: str, size: int) -> Path:
         self._root.mkdir(0o700, parents=True, exist_ok=True)  # It holds users' data.

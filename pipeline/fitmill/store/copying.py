@@ -7,9 +7,9 @@ import sqlalchemy as sa
 
 from fitmill.store import schema
 from fitmill.store.database import Database
-from fitmill.store.datasets import chunks_of
+from fitmill.store.datasets import chunks_of, save_dataset
 from fitmill.store.runs import ACTIVE, lock_run
-from fitmill.store.schema import dataset_chunks, datasets, run_events, runs
+from fitmill.store.schema import datasets, run_events, runs
 
 _UNFINISHED = "It was copied before it ended. `fitmill runs resume` continues this copy."
 _OF_A_RUN = (
@@ -37,7 +37,8 @@ def copy_run(source: Database, target: Database, run_id: str) -> bool:
                 return False
             writer.execute(runs.delete().where(runs.c.id == run_id))
         [run] = _rows(reader, runs, runs.c.id == run_id)
-        _copy_dataset(source, reader, writer, run["dataset"])
+        [dataset] = _rows(reader, datasets, datasets.c.hash == run["dataset"])
+        save_dataset(target, writer, dataset, source.blobs(reader, chunks_of(run["dataset"])))
         if run["status"] in ACTIVE:
             run |= {"status": "cancelled", "error": _UNFINISHED, "finished_at": changed_at}
         writer.execute(runs.insert(), run)
@@ -58,17 +59,3 @@ def _rows(
     columns = [column for column in table.c if column is not run_events.c.id]  # Numbered afresh.
     query = sa.select(*columns).where(which).order_by(*table.primary_key)
     return [dict(row) for row in connection.execute(query).mappings()]
-
-
-def _copy_dataset(
-    source: Database, reader: sa.Connection, writer: sa.Connection, digest: str
-) -> None:
-    this = datasets.c.hash == digest
-    if writer.scalar(
-        sa.select(datasets.c.hash).where(this).with_for_update(read=True, key_share=True)
-    ):
-        return
-    writer.execute(datasets.insert(), _rows(reader, datasets, this))
-    for position, content in enumerate(source.blobs(reader, chunks_of(digest))):
-        row = {"dataset": digest, "position": position, "content": content}
-        writer.execute(dataset_chunks.insert(), row)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, BinaryIO
 
@@ -40,21 +40,28 @@ class Dataset:
         self.hash = digest.hexdigest()
 
     def save(self, database: Database, connection: sa.Connection) -> None:
-        # The lock keeps a deletion from taking the data set before the run that uses it is saved.
-        stored = sa.select(datasets.c.hash).where(datasets.c.hash == self.hash)
-        if connection.scalar(stored.with_for_update(read=True, key_share=True)):
-            return
-        insert = database.upsert(datasets).on_conflict_do_nothing().returning(datasets.c.hash)
-        if not connection.scalar(insert, {"hash": self.hash, **self._description}):
-            return
         chunks = (
             array[start : start + _CHUNK_VALUES].tobytes()
             for array in self._arrays
             for start in range(0, len(array), _CHUNK_VALUES)
         )
-        for position, content in enumerate(chunks):
-            row = {"dataset": self.hash, "position": position, "content": content}
-            connection.execute(dataset_chunks.insert(), row)
+        save_dataset(database, connection, {"hash": self.hash, **self._description}, chunks)
+
+
+def save_dataset(
+    database: Database, connection: sa.Connection, row: dict[str, Any], chunks: Iterable[bytes]
+) -> None:
+    """The chunks are not read if the data set is already there."""
+    # The lock keeps a deletion from taking the data set before the run that uses it is saved.
+    stored = sa.select(datasets.c.hash).where(datasets.c.hash == row["hash"])
+    if connection.scalar(stored.with_for_update(read=True, key_share=True)):
+        return
+    insert = database.upsert(datasets).on_conflict_do_nothing().returning(datasets.c.hash)
+    if not connection.scalar(insert, row):
+        return
+    for position, content in enumerate(chunks):
+        chunk = {"dataset": row["hash"], "position": position, "content": content}
+        connection.execute(dataset_chunks.insert(), chunk)
 
 
 def _entries(table: Table, name: str) -> Iterator[tuple[dict[str, Any], Column]]:
@@ -89,13 +96,17 @@ def write_values(database: Database, digest: str, file: BinaryIO) -> None:
 
 def load_dataset(database: Database, digest: str, source: str | None = None) -> Table:
     stored = described(database, digest)
+    return as_stored_table(stored, read_values(database, stored), source)
+
+
+def read_values(database: Database, stored: sa.Row[Any]) -> Array:
     values = np.empty(len(stored.columns) * stored.row_count)
     filled = 0
-    for content in _chunks(database, digest):
+    for content in _chunks(database, stored.hash):
         chunk = np.frombuffer(content, _FLOAT)
         values[filled : filled + len(chunk)] = chunk
         filled += len(chunk)
-    return as_stored_table(stored, values, source)
+    return values
 
 
 def as_stored_table(stored: sa.Row[Any], values: Array, source: str | None = None) -> Table:
