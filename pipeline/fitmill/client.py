@@ -4,7 +4,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -76,7 +76,7 @@ class Client(Archive):
         """Run a job in this process, and record it."""
         task, submission = _Intake().prepared(Request(data, job, name, tags))
         threads = threads_for(task, threads)
-        with time_limit(job.timeout and max(job.timeout, _LEAST_TIME_LIMIT)):
+        with _limited(job):
             submitting.submit(self._database, [submission], self._tasks.lease)
         run_recorded(self._tasks, submission.id, task, threads, watcher)
         return self._load(submission.id)
@@ -183,6 +183,11 @@ class Client(Archive):
             log.warning("%s The run will wait for a `fitmill worker` on %s.", why, self._database)
 
 
+def _limited(job: Job) -> AbstractContextManager[None]:
+    """For checking or storing a job, before its run has a clock."""
+    return time_limit(job.timeout and max(job.timeout, _LEAST_TIME_LIMIT))
+
+
 class _Intake:
     """Checks jobs against their data. Data that several jobs share is read and hashed once."""
 
@@ -193,7 +198,7 @@ class _Intake:
     def prepared(self, request: Request) -> tuple[AnyTask, Submission]:
         table = self._table(request)
         job = request.job
-        with time_limit(job.timeout and max(job.timeout, _LEAST_TIME_LIMIT)):
+        with _limited(job):
             task = prepare(job, table)
         used = tuple((name, table.is_labelled(name)) for name in task.columns)
         if used not in self._datasets:

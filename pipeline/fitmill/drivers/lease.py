@@ -28,7 +28,6 @@ class Hold:
         self.claim = claim
         self.is_late = after(claim.seconds_left)
         self.is_lost = threading.Event()  # The run was stopped, or this process is leaving it.
-        self.was_interrupted = False
         self.asked_at = time.monotonic()  # When the search last asked whether to stop.
         self.renewed_at = time.monotonic()
 
@@ -48,15 +47,16 @@ class Holder:
     def holding(self, claim: Claim) -> Iterator[Hold]:
         """Leaves the block early if the run is cancelled, or moves on, or times out and so ends."""
         self.hold = hold = Hold(claim)
+        was_interrupted = False
         try:
             with interrupting_when(hold.should_stop):
                 yield hold
         except Interrupted:
-            hold.was_interrupted = True
+            was_interrupted = True
         finally:
             self.hold = None
             hold.is_lost.set()  # Stops any thread that is still evaluating.
-        if hold.was_interrupted and hold.is_late():
+        if was_interrupted and hold.is_late():
             with last_chance():
                 self._tasks.time_out(claim.id.run_id)
 

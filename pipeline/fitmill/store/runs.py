@@ -110,12 +110,11 @@ def set_status(
     connection.execute(run_events.insert(), event)
 
 
-def stop_run(database: Database, run_id: str, status: str, reason: str) -> bool:
-    """Fail or cancel a run, and return whether it had yet to end."""
+def stop_run(database: Database, run_id: str, status: str, reason: str) -> None:
+    """Fail or cancel a run, unless it has ended."""
     with database.writing() as connection:
-        if is_active := lock_run(connection, run_id) in ACTIVE:
+        if lock_run(connection, run_id) in ACTIVE:
             set_status(connection, run_id, status, reason)
-    return is_active
 
 
 def delete_run(database: Database, run_id: str) -> None:
