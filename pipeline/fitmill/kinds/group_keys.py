@@ -73,7 +73,7 @@ def grouping(table: Table, by: Sequence[str], rows: Array) -> Grouping:
 def _levels(table: Table, name: str, rows: Array) -> _Levels:
     column = table.labels(name)
     every = [*column.labels, ""]
-    codes = np.nan_to_num(column.values[rows], nan=len(every) - 1).astype(int)
+    codes = column.subset(rows).codes()
     examples = np.full(len(every), -1)
     examples[codes] = rows
     present = np.flatnonzero(examples >= 0)

@@ -167,7 +167,7 @@ def _weights(batch: Batch, priors: Array, errors: Array) -> Array:
     weights = priors[:, None] * np.exp(-_EVIDENCE * independent * gaps)
     weights[~np.isfinite(errors)] = 0
     weights[weights < _LEAST_WEIGHT * weights.max(axis=1, keepdims=True)] = 0
-    return _normalised(weights)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def _leeway(batch: Batch, advantage: Array) -> Array:
@@ -176,10 +176,6 @@ def _leeway(batch: Batch, advantage: Array) -> Array:
     freedom = _FREEDOM * np.minimum((batch.origins - batch.origins[0]) / _AMPLE_BACKTEST, 1) ** 2
     steps = distances / (batch.origins - 1) + _TINY
     return np.asarray(_LEEWAY * steps * np.exp(freedom * (advantage - 1).clip(0)))[..., None]
-
-
-def _normalised(weights: Array) -> Array:
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def _mean(weights: Array, forecasts: Array) -> Array:

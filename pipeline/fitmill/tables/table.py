@@ -48,6 +48,10 @@ class Column:
     def is_complete(self) -> bool:
         return all(map(math.isfinite, self.extent))
 
+    def codes(self) -> Array:
+        """Of text: each row's position among the labels, or one past them for a blank."""
+        return np.nan_to_num(self.values, nan=len(self.labels)).astype(int)
+
     def subset(self, rows: Array | slice) -> "Column":
         return replace(self, values=self.values[rows])
 

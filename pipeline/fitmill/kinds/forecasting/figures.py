@@ -7,7 +7,7 @@ import numpy as np
 
 from fitmill.errors import InputError, listed
 from fitmill.jobs.formats import Json
-from fitmill.kinds.forecasting.history import History, Source
+from fitmill.kinds.forecasting.history import History, Source, time_text
 from fitmill.series.backtest import Outlook
 
 _FAR_BEYOND = 0.5  # Of the width of an input's past range.
@@ -32,7 +32,7 @@ def figures_of(source: Source, history: History, outlook: Outlook) -> Json:
         "jumps": [{"kind": own.kind, "time": history.time_at(own.time)} for own in outlook.jumps],
         "effects": [
             {
-                "input": source.inputs[term.input][1],
+                "input": source.inputs[term.input].name,
                 "lag": term.lag,
                 "size": term.coefficient,
                 "is_relative": outlook.effects_multiply,
@@ -54,7 +54,7 @@ def figures_of(source: Source, history: History, outlook: Outlook) -> Json:
 def _warnings(source: Source, history: History, outlook: Outlook) -> Iterator[tuple[str, str]]:
     series = history.series
     if len(history.bridged):
-        first = str(history.time_at(history.bridged[0])).removesuffix(".0")
+        first = time_text(history.time_at(history.bridged[0]))
         yield (
             "gaps_bridged",
             f"{len(history.bridged):,} period(s) with no row or a blank cell were bridged from "
@@ -66,9 +66,9 @@ def _warnings(source: Source, history: History, outlook: Outlook) -> Iterator[tu
             "The last value is far from the others, and only later ones can show whether that "
             f"lasts. It was taken for a {outlook.jumps[-1].kind}; the interval allows for either.",
         )
-    used = {source.inputs[term.input][0] for term in outlook.effects}
+    used = {source.inputs[term.input].column for term in outlook.effects}
     if idle := [
-        name for name in dict.fromkeys(own[0] for own in source.inputs) if name not in used
+        name for name in dict.fromkeys(own.column for own in source.inputs) if name not in used
     ]:
         yield (
             "idle_inputs",
@@ -79,7 +79,7 @@ def _warnings(source: Source, history: History, outlook: Outlook) -> Iterator[tu
         if np.abs(future - future.clip(past.min(), past.max())).max() > _FAR_BEYOND * np.ptp(past):
             yield (
                 "inputs_beyond_range",
-                f"The future of '{source.inputs[number][0]}' goes far beyond its past, from "
+                f"The future of '{source.inputs[number].column}' goes far beyond its past, from "
                 f"{past.min():g} to {past.max():g}. Its effect was continued as a straight line.",
             )
     chance = 1 + 1 / math.sqrt(outlook.origins)  # A smaller ratio says little, in so few trials.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from fitmill.kinds.forecasting.timeline import Timeline
 from fitmill.kinds.result import Notice
 from fitmill.numerics.arrays import Array
 from fitmill.series.backtest import Series
+from fitmill.series.repair import bridged
 from fitmill.series.season import season_in
 from fitmill.tables.table import Table
 
@@ -27,6 +29,12 @@ class RepeatedTimeError(InputError):
     """Its message lacks the remedy, which depends on the other columns."""
 
 
+class Input(NamedTuple):
+    column: str
+    name: str  # A column of text gives one for each label.
+    values: Array
+
+
 @dataclass(frozen=True)
 class Source:
     """What every series of a job is read from."""
@@ -35,7 +43,7 @@ class Source:
     table: Table
     target: str
     timeline: Timeline
-    inputs: list[tuple[str, str, Array]]  # Each one's column, name and values.
+    inputs: list[Input]
 
 
 class History:
@@ -66,7 +74,8 @@ class History:
             known = self._spaced(every)
             self._refuse_many_blanks(column, np.isnan(known))
             is_blank |= np.isnan(known)
-            own[:] = _interpolated(np.append(known, self._ahead(column, every, rows[last + 1 :])))
+            ahead = self._ahead(column, every, rows[last + 1 :])
+            own[:] = bridged(np.append(known, ahead), season=1)
         season = self._season(past)
         start = max(len(past) - max(_MOST_VALUES, _MOST_SEASONS * season), 0)
         self._start = start + int(np.isnan(past[start:]).argmin())
@@ -85,7 +94,7 @@ class History:
     def _spelt(self, index: int) -> str:
         assert self._source.timeline.times
         [cell] = self._source.timeline.times.subset(self._rows[[index]]).cells()
-        return str(cell).removesuffix(".0")
+        return time_text(cell)
 
     def _read_clock(self) -> Clock:
         timeline = self._source.timeline
@@ -146,7 +155,7 @@ class History:
             is_wanted = (steps >= 0) & (steps < horizon)
             ahead[steps[is_wanted].astype(int)] = values[rows[is_wanted]]
         if np.isnan(ahead).any():
-            time = str(self.future[np.isnan(ahead).argmax()]).removesuffix(".0")
+            time = time_text(self.future[np.isnan(ahead).argmax()])
             raise InputError(
                 f"The input '{name}' has no future value for {time}. End the table with a row for "
                 f"each of the {horizon} step(s), with the inputs and a blank "
@@ -156,7 +165,7 @@ class History:
 
     def _season(self, past: Array) -> int:
         asked = self._source.job.season
-        season = asked or self._clock.season or season_in(_interpolated(past[-_MOST_VALUES:]))
+        season = asked or self._clock.season or season_in(bridged(past[-_MOST_VALUES:], season=1))
         if len(past) >= 2 * season:
             return season
         if asked:
@@ -167,6 +176,5 @@ class History:
         return 1
 
 
-def _interpolated(values: Array) -> Array:
-    known = np.flatnonzero(~np.isnan(values))
-    return np.asarray(np.interp(np.arange(len(values)), known, values[known]))
+def time_text(time: Time) -> str:
+    return str(time).removesuffix(".0")

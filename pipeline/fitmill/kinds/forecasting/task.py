@@ -11,7 +11,13 @@ from fitmill.jobs.forecast import ForecastJob
 from fitmill.jobs.formats import Json
 from fitmill.kinds.columns import time_units
 from fitmill.kinds.forecasting.figures import figures_of
-from fitmill.kinds.forecasting.history import FEWEST_VALUES, History, RepeatedTimeError, Source
+from fitmill.kinds.forecasting.history import (
+    FEWEST_VALUES,
+    History,
+    Input,
+    RepeatedTimeError,
+    Source,
+)
 from fitmill.kinds.forecasting.observed import Observed
 from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
 from fitmill.kinds.forecasting.timeline import FILE_ORDER, Finder
@@ -73,20 +79,20 @@ class ForecastTask:
             )
         return list(dict.fromkeys(found))
 
-    def _input_values(self, rows: Array) -> Iterator[tuple[str, str, Array]]:
+    def _input_values(self, rows: Array) -> Iterator[Input]:
         """Text gives an input for each label but the commonest. A blank counts as a label."""
         for name in self._inputs:
             column = self._table[name]
             if column.kind != "text" or column.complaint:
-                yield name, name, self._table.numbers(name)
+                yield Input(name, name, self._table.numbers(name))
                 continue
-            codes = np.nan_to_num(column.values, nan=len(column.labels)).astype(int)
+            codes = column.codes()
             counts = np.bincount(codes[rows], minlength=1)
             if np.count_nonzero(counts) > _MOST_LEVELS:
                 raise InputError(f"The input '{name}' has more than {_MOST_LEVELS} labels.")
             labels = [*column.labels, ""]
             for code in np.argsort(-counts, kind="stable")[1 : max(np.count_nonzero(counts), 2)]:
-                yield name, f'{name} == "{labels[code]}"', (codes == code).astype(float)
+                yield Input(name, f'{name} == "{labels[code]}"', (codes == code).astype(float))
 
     def _stacking_notices(self) -> Iterator[Notice]:
         """With no time that could repeat, only their labels show that series are stacked."""

@@ -101,13 +101,12 @@ def _counted(name: str, unit: Unit | None, column: Column) -> Part | None:
             return None
     else:
         return None
-    codes = np.nan_to_num(column.values, nan=len(numbers)).astype(int)
-    return Part(name, unit, Column("number", np.append(numbers, np.nan)[codes]))
+    return Part(name, unit, Column("number", np.append(numbers, np.nan)[column.codes()]))
 
 
 def date_readings(labels: Column) -> list[Column]:
     """For text that couldn't be read as dates, each way in which most of it can."""
-    codes = np.nan_to_num(labels.values, nan=len(labels.labels)).astype(int)
+    codes = labels.codes()
     readings = []
     for order in ORDERS:
         tried = (to_date(label, order) is not None for label in labels.labels[:_LABELS_TRIED])
