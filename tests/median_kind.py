@@ -63,6 +63,9 @@ class MedianTask:
     def conclude(self, outcome):
         return Median(value=outcome, warnings=[])
 
+    def basis(self, result):
+        return self.columns[0]
+
 
 class Medians(Kind):
     purpose = "Find a column's middle."

@@ -43,7 +43,7 @@ class Queue:
             if served[-1].startswith("long"):
                 self.rounds.save(claim.id, Save([], b"state", True, [], None), [], keep=False)
             else:
-                self.rounds.succeed(claim.id, [], {}, None)
+                self.rounds.succeed(claim.id, [], {}, None, "")
             time.sleep(0.002)  # SQLite's clock counts milliseconds.
         return served
 

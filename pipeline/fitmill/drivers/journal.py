@@ -143,7 +143,10 @@ class Journal:
     def conclude(self) -> bool:
         """Store the result, and return whether the run was still wanted."""
         result = self._task.conclude(self.state.stage)
-        return self._rounds.succeed(self._id, self._history, result.to_stored(), result.score)
+        basis = self._task.basis(result)
+        return self._rounds.succeed(
+            self._id, self._history, result.to_stored(), result.score, basis
+        )
 
     def __enter__(self) -> Self:
         return self

@@ -38,6 +38,9 @@ class Task(Protocol[Problem, Outcome]):
     def conclude(self, outcome: Outcome) -> "Result":
         """Turn the search's outcome into the user's result. A worker may call this twice."""
 
+    def basis(self, result: Any) -> str:
+        """What that result's score was measured on. Lists rank only the scores of one basis."""
+
 
 AnyTask = Task[Any, Any]
 
@@ -52,6 +55,7 @@ class Kind(ABC, Generic[JobType, ResultType]):
     """Each property imports its code when asked, so that a command loads only what it uses."""
 
     purpose: str  # One line, for --help.
+    score_name = "score"
     higher_score_is_better = False
     history_chart: HistoryChart | None = None
 

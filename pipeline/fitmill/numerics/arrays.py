@@ -35,3 +35,8 @@ def mixed(key: Array | np.uint64, values: Array) -> Array:
 def zeroed(values: Array) -> Array:
     """With zero for what is not finite."""
     return np.where(np.isfinite(values), values, 0)
+
+
+def digest(values: Array) -> str:
+    """Equal for the same floats in any order."""
+    return f"{mixed(np.uint64(0), values).sum():016x}"

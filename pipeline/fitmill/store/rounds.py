@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from fitmill.store.database import Database
 from fitmill.store.provenance import versions
-from fitmill.store.runs import ACTIVE, lock_run, set_status
+from fitmill.store.runs import ACTIVE, lock_run, set_status, storable
 from fitmill.store.schema import checkpoints, history, parts, run_workers, runs, tasks
 from fitmill.store.task_rows import COORDINATOR, Part, TaskId, task_row
 
@@ -100,14 +100,13 @@ class Rounds:
         return is_active
 
     def succeed(
-        self, task: TaskId, rows: list[dict[str, Any]], result: Any, score: float | None
+        self, task: TaskId, rows: list[dict[str, Any]], result: Any, score: float | None, basis: str
     ) -> bool:
+        outcome = {"result": result, "score": score, "basis": storable(basis), "progress": 1.0}
         with self.database.writing() as connection:
             is_active = lock_run(connection, task.run_id) in ACTIVE
             if has_ended := is_active and self._close(connection, task, rows):
-                set_status(
-                    connection, task.run_id, "succeeded", result=result, score=score, progress=1.0
-                )
+                set_status(connection, task.run_id, "succeeded", None, **outcome)
         return has_ended
 
     def _close(self, connection: sa.Connection, task: TaskId, rows: list[dict[str, Any]]) -> bool:

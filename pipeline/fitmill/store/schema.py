@@ -24,7 +24,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0003"  # The newest migration; knowing it saves importing Alembic on every start.
+REVISION = "0004"  # The newest migration; knowing it saves importing Alembic on every start.
 
 
 def json_text(value: Any) -> str:
@@ -94,6 +94,7 @@ runs = Table(
     Column("result", JSON(none_as_null=True)),
     Column("priority", Integer, nullable=False, server_default="0"),
     Column("requires", Text),  # What a worker must have besides fitmill, such as "model heat".
+    Column("basis", Text),  # What the score was measured on. Only scores of one basis compare.
     CheckConstraint(
         "status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')", name="known_status"
     ),

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 class Discovery(Kind["DiscoverJob", "Model"]):
     purpose = "Find an equation for a column, by GMDH."
+    score_name = "R²"
     higher_score_is_better = True
     history_chart = HistoryChart("The criterion by layer", "layer", "checking error")
 

@@ -23,7 +23,7 @@ from fitmill.kinds.discovery.result import Model, SplitSummary
 from fitmill.kinds.group_keys import grouping
 from fitmill.kinds.result import Notice
 from fitmill.kinds.selection import Selection
-from fitmill.numerics.arrays import Array
+from fitmill.numerics.arrays import Array, digest
 from fitmill.search.protocol import Stage
 from fitmill.tables.table import Table
 
@@ -171,6 +171,14 @@ class DiscoverTask:
         ).notices
         problem = outcome.scope.of(self.problem).on_all_rows
         return build_model(problem, outcome, self.target, self.encoding, split, notices)
+
+    def basis(self, result: Model) -> str:
+        target = self.problem.target
+        weighted = target if self.problem.weights is None else target * self.problem.weights
+        split = f"{result.split.name.replace('_', ' ')} split" + (
+            f" by {self.split_by}" if self.split_by else ""
+        )
+        return f"{self.target}, {len(target):,} rows, {split} ({digest(weighted)[:8]})"
 
     def _wild_notices(self, cells: Array) -> Iterator[Notice]:
         """A row whose target and input are both extreme is named by its input."""

@@ -96,3 +96,6 @@ class GroupTask:
             groups=groups,
             warnings=[*group_notices(groups, "fitted"), *setup.notices],
         )
+
+    def basis(self, result: GroupFits) -> str:
+        return result.basis

@@ -24,6 +24,7 @@ _ODE_EXTRA = "extra ode"
 
 class Fitting(Kind["FitJob", "Fit | GroupFits"]):
     purpose = "Estimate a formula's parameters, with no starting values."
+    score_name = "RSS"
     history_chart = HistoryChart("Convergence", "generation", "RSS")
 
     @property

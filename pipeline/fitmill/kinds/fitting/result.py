@@ -69,6 +69,11 @@ class Fitted(Result):
         return self.rss
 
     @property
+    def basis(self) -> str:
+        weighted = self.digests.weights[:8] if self.digests else ""
+        return f"{self.response}, {self.rows:,} rows ({weighted})"
+
+    @property
     def mentions(self) -> str:
         return " ".join(self.columns)
 

@@ -16,7 +16,7 @@ from fitmill.kinds.fitting.figures import (
 from fitmill.kinds.fitting.notices import fit_notices
 from fitmill.kinds.fitting.prepare import Setup
 from fitmill.kinds.fitting.records import Digests
-from fitmill.numerics.arrays import Array, mixed
+from fitmill.numerics.arrays import Array, digest
 
 
 def figures_of(setup: Setup, found: Inference) -> list[FitFigures]:
@@ -81,9 +81,6 @@ def overall_figures(setup: Setup, whole: Problem, found: Inference) -> dict[str,
 
 
 def digests_of(problem: Problem) -> Digests:
-    def digest(values: Array) -> str:
-        return f"{mixed(np.uint64(0), values).sum():016x}"
-
     roots = problem.root_weights
     weighted = problem.response if roots is None else problem.response * roots
     return Digests(response=digest(problem.response), weights=digest(weighted))

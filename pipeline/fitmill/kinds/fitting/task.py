@@ -43,3 +43,6 @@ class FitTask:
         fit = Fit.of(self.setup.model_fields(), figures)
         warnings = [*fit.warnings, *self.setup.notices]
         return fit.model_copy(update={"warnings": warnings, "digests": digests_of(self.problem)})
+
+    def basis(self, result: Fit) -> str:
+        return result.basis

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 class Forecasting(Kind["ForecastJob", "Forecast | GroupForecasts"]):
     purpose = "Continue a time series, or many."
+    score_name = "error/naive"
 
     @property
     def job(self) -> type[ForecastJob]:

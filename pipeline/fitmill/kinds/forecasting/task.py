@@ -25,7 +25,7 @@ from fitmill.kinds.group_keys import Grouping, grouping, refuse_too_many_groups
 from fitmill.kinds.groups import faulty_groups, group_notices
 from fitmill.kinds.result import Notice
 from fitmill.kinds.selection import Selection
-from fitmill.numerics.arrays import Array
+from fitmill.numerics.arrays import Array, digest, zeroed
 from fitmill.search.protocol import Stage
 from fitmill.series.backtest import Backtest, Outlook, Problem
 from fitmill.tables.table import Table
@@ -173,3 +173,10 @@ class ForecastTask:
             groups=groups,
             warnings=[*group_notices(groups, "forecast"), *notices],
         )
+
+    def basis(self, result: Forecast | GroupForecasts) -> str:
+        """The season counts, since it decides what the naive forecast is."""
+        every = self.problem.series
+        values = np.concatenate([*(own.values for own in every), [own.season for own in every]])
+        ahead = f"{self.problem.horizon} step(s) ahead"
+        return f"{result.target}, {len(every):,} series, {ahead} ({digest(zeroed(values))[:8]})"
