@@ -18,6 +18,10 @@ class ColumnError(InputError):
     """A column that the job needs is not in the table, perhaps because of a misjudged header."""
 
 
+class NoSuchRunError(InputError):
+    """No stored run has the id or name."""
+
+
 class RunError(FitmillError):
     """A run failed or was cancelled."""
 

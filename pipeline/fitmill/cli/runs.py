@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
@@ -30,11 +30,11 @@ from fitmill.cli.output import (
     write_file,
 )
 from fitmill.report.export import Content, Format, exported
-from fitmill.report.runs import comparison_parts, history_table, run_table
+from fitmill.report.listing import PAGE_ROWS, listing
+from fitmill.report.runs import comparison_parts, history_table
 from fitmill.report.text import paragraphs
 from fitmill.store.filters import RunFilter
 
-_PAGE_ROWS = 50
 _FORMATS: dict[str, Format] = {".csv": "csv", ".json": "json", ".py": "python"}
 
 app = App(name="runs", help="Look at stored runs, and act on them.")
@@ -47,16 +47,28 @@ def list_runs(
     """List runs, newest first."""
     options = given(wanted or RunFilter())
     if options["page"] > 1 or not json:
-        options["limit"] = options["limit"] or _PAGE_ROWS
+        options["limit"] = options["limit"] or PAGE_ROWS
     with fitmill.Client() as client:
         runs = client.runs(**options)
         warn_if_absent(client)
-    if json:
-        print_json(runs)
-        return
-    print(run_table(runs) if runs else "No runs.")
-    if len(runs) == options["limit"]:
-        print(f"There may be more, on --page {options['page'] + 1}.", file=sys.stderr)
+        if json:
+            print_json(runs)
+        elif runs:
+            print(listing(runs, options["sort"]))
+            before = (options["page"] - 1) * options["limit"]
+            if (total := client.count(**options)) > before + len(runs):
+                more = f"There are {total:,} in all. More are on --page {options['page'] + 1}."
+                print(more, file=sys.stderr)
+        else:
+            print(_why_none(client, options))
+
+
+def _why_none(client: "fitmill.Client", options: dict[str, Any]) -> str:
+    if matching := client.count(**options):
+        return f"No runs on that page; there are {matching:,} in all."
+    if stored := client.count():
+        return f"No runs match, of {stored:,}. --search finds parts of names, files and tags."
+    return "No runs."
 
 
 @app.command

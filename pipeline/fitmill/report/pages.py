@@ -7,8 +7,8 @@ import jinja2
 
 from fitmill.errors import InputError
 from fitmill.kinds.registry import KINDS
-from fitmill.report import runs
-from fitmill.report.text import figure
+from fitmill.report import listing, runs
+from fitmill.report.text import figure, shortened
 from fitmill.runs.run import Run
 
 if TYPE_CHECKING:
@@ -26,7 +26,13 @@ def _templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     templates.globals |= {
-        "runs": runs,
+        "details": runs.details,
+        "listing": listing,
+        "local_time": runs.local_time,
+        "shortened": shortened,
+        "status_table": runs.status_table,
+        "settings": runs.settings,
+        "subject": runs.subject,
         "figure": figure,
         "summary_of": runs.summary_of,
         "kinds": list(KINDS),
@@ -38,8 +44,8 @@ def render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(values)
 
 
-def run_page(client: "Archive", run: Run, is_live: bool = False) -> str:
-    """One file that works offline; or if `is_live`, the dashboard's page."""
+def run_page(client: "Archive", run: Run, is_served: bool = False) -> str:
+    """One file that works offline; or if `is_served`, the dashboard's page."""
     from fitmill.report.figures import charts_of  # Matplotlib is slow to import.
 
     history = client.history(run)
@@ -49,4 +55,4 @@ def run_page(client: "Archive", run: Run, is_live: bool = False) -> str:
     except InputError as error:  # As when a model's function isn't installed here.
         charts = charts_of(run, history, None)
         problem = str(error)
-    return render("run.html", run=run, charts=charts, problem=problem, is_live=is_live)
+    return render("run.html", run=run, charts=charts, problem=problem, is_served=is_served)

@@ -48,13 +48,13 @@ def details(run: Run) -> Grid:
     return facts(
         [
             ("data", f"{run.source or 'given in Python'} (data set {run.dataset[:12]})"),
-            (run.kind, _settings(chosen_options(run.job))),
-            *([("tags", _settings(run.tags))] if run.tags else []),
+            (run.kind, settings(chosen_options(run.job))),
+            *([("tags", settings(run.tags))] if run.tags else []),
             ("submitted by", run.submitted_by),
             *([("priority", str(run.priority))] if run.priority else []),
             *((event.status, local_time(event.at)) for event in run.events),
             *(("worker", f"{worker.worker}, {worker.shards} shard(s)") for worker in workers),
-            ("versions", _settings(run.versions)),
+            ("versions", settings(run.versions)),
         ]
     )
 
@@ -62,22 +62,6 @@ def details(run: Run) -> Grid:
 def subject(job: dict[str, Any]) -> str:
     """Empty for a kind that only a newer fitmill has."""
     return KINDS[job["kind"]].subject(job) if job["kind"] in KINDS else ""
-
-
-def run_table(runs: list[dict[str, Any]]) -> Grid:
-    rows = [
-        (
-            run["id"],
-            local_time(run["created_at"]),
-            run["kind"],
-            run["status"],
-            figure(run["score"]),
-            run["name"] or "",
-            _cell(subject(run["job"])),
-        )
-        for run in runs
-    ]
-    return Grid([("run", "created", "kind", "status", "score", "name", "model"), *rows], "<<<<><<")
 
 
 def history_table(history: list[dict[str, Any]]) -> Grid:
@@ -162,14 +146,6 @@ def status_table(state: dict[str, Any]) -> Grid:
     )
 
 
-def worker_table(workers: list[dict[str, Any]]) -> Grid:
-    rows = [
-        (worker["id"], worker["problem"] or worker["run"] or "idle", _settings(worker["versions"]))
-        for worker in workers
-    ]
-    return Grid([("process", "run", "versions"), *rows], "<<<")
-
-
 def _cells(values: list[Any]) -> list[str]:
     """With as many digits as it takes to show that they differ."""
     short = [_cell(value) for value in values]
@@ -184,9 +160,9 @@ def _cell(value: Any, digits: int = 7) -> str:
     return (text or "–") if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 1] + "…"
 
 
-def _settings(values: dict[str, Any]) -> str:
+def settings(values: dict[str, Any]) -> str:
     return ", ".join(f"{name}: {value}" for name, value in values.items())
 
 
 def local_time(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}"

@@ -20,6 +20,11 @@ def figure(value: float | None, digits: int = 6) -> str:
     return "–" if value is None else f"{value:.{digits}g}"
 
 
+def shortened(text: str, most: int) -> str:
+    """Without its middle, since names that begin alike differ at their ends."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+
+
 @dataclass(frozen=True)
 class Grid:
     rows: Sequence[Sequence[str]]

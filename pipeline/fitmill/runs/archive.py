@@ -58,9 +58,14 @@ class Archive:
         self._broker_url = broker_url or settings.broker_url()
 
     @property
+    def database_address(self) -> str:
+        """Without its password."""
+        return str(self._database)
+
+    @property
     def absent_database(self) -> str | None:
         """The database's address, if nothing has set it up. It then reads as empty."""
-        return None if self._database.exists() else str(self._database)
+        return None if self._database.exists() else self.database_address
 
     def __enter__(self) -> Self:
         return self
@@ -77,7 +82,7 @@ class Archive:
         run_id = self._find(run)
         corrections = _LOST if run_id in self._lost() else {}
         found = self._load(run_id).model_copy(update=corrections)
-        return found.model_copy(update={"stalled": self._why_waiting(found)})
+        return found.model_copy(update={"stalled": self._why_waiting([dict(found)]).get(run_id)})
 
     def wait(
         self, run: Run | str, timeout: float | None = None, watcher: Watcher | None = None
@@ -109,12 +114,18 @@ class Archive:
         """A row for each run, newest first. The filters are the fields of `RunFilter`."""
         lost = self._lost()
         given: dict[str, Any] = {**filters}  # In looser forms than the filter's fields.
-        rows = queries.list_runs(self._database, RunFilter(**given), lost)
-        return [_listed(row, lost) for row in rows]
+        return self._listed(queries.list_runs(self._database, RunFilter(**given), lost), lost)
+
+    @showing(RunFilter)
+    def count(self, **filters: Unpack[FilterKeywords]) -> int:
+        """How many runs `runs` would list, on all its pages."""
+        given: dict[str, Any] = {**filters}
+        return queries.count_runs(self._database, RunFilter(**given), self._lost())
 
     def row(self, run: Run | str) -> dict[str, Any]:
         """One run as `runs` lists it. Its result is not read."""
-        return _listed(queries.run_summary(self._database, self._find(run)), self._lost())
+        lost = self._lost()
+        return self._listed([queries.run_summary(self._database, self._find(run))], lost)[0]
 
     def job(self, run: Run | str) -> Job:
         """A run's job, as it could be submitted again."""
@@ -164,7 +175,7 @@ class Archive:
             broker["queue_length"] = self._broker.length()
         except BrokerError as error:
             broker["error"] = str(error)
-        database = {"address": str(self._database), "schema": self._database.revision()}
+        database = {"address": self.database_address, "schema": self._database.revision()}
         return {
             "database": database,
             "broker": broker,
@@ -188,12 +199,24 @@ class Archive:
             unmarked += [] if is_marked else [run_id]
         return unmarked
 
-    def _why_waiting(self, run: Run) -> str | None:
-        if run.status not in ACTIVE or not run.on_queue:
-            return None
-        version = run.versions["fitmill"]
-        version = fitmill.__version__ if version in EARLIER_RELEASES else version
-        return why_nobody_takes(Need(version, run.requires), self.workers())
+    def _listed(self, rows: list[dict[str, Any]], lost: list[str]) -> list[dict[str, Any]]:
+        reasons = self._why_waiting(rows)
+        for row in rows:
+            row |= {"job": job_options(row["job"]), "stalled": reasons.get(row["id"])}
+            row |= _LOST if row["id"] in lost else {}
+        return rows
+
+    def _why_waiting(self, rows: list[dict[str, Any]]) -> dict[str, str | None]:
+        """By id, for the runs on the queue: why no worker can take it, if none can."""
+        queued = {row["id"]: row for row in rows if row["status"] in ACTIVE and row["on_queue"]}
+        if not queued:
+            return {}
+        live = self.workers()
+        reasons = {}
+        for run_id, version in queries.submitted_versions(self._database, list(queued)).items():
+            version = fitmill.__version__ if version in EARLIER_RELEASES else version
+            reasons[run_id] = why_nobody_takes(Need(version, queued[run_id]["requires"]), live)
+        return reasons
 
     def _find(self, run: Run | str) -> str:
         return queries.find_run(self._database, run.id if isinstance(run, Run) else run)
@@ -215,7 +238,3 @@ class Archive:
         from fitmill.drivers.broker import Broker  # Celery is slow to import.
 
         return Broker(self._broker_url, self._database)
-
-
-def _listed(row: dict[str, Any], lost: list[str]) -> dict[str, Any]:
-    return row | {"job": job_options(row["job"])} | (_LOST if row["id"] in lost else {})

@@ -30,6 +30,7 @@ class Run(Record):
     result: SerializeAsAny[Result] | None
     error: str | None
     score: float | None
+    basis: str | None  # What the score was measured on.
     progress: float | None
     tags: dict[str, str]
     job: dict[str, Any]

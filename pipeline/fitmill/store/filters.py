@@ -21,6 +21,9 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
 class RunFilter(Options):
+    search: str | None = Field(
+        default=None, description="Only runs with each of these words in a name, file or tag."
+    )
     status: Status | None = Field(default=None, description="Only runs with this status.")
     kind: str | None = Field(default=None, description=f"Only this kind: {listed(KINDS)}.")
     name: str | None = Field(default=None, description="Only this name; * stands for any text.")
@@ -60,6 +63,7 @@ class RunFilter(Options):
 
 
 class FilterKeywords(TypedDict, total=False):
+    search: str | None
     status: Status | None
     kind: str | None
     name: str | None

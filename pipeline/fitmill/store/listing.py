@@ -53,9 +53,7 @@ def page_of_ids(
 
     The runs that are `lost` count as failed, whatever their rows say.
     """
-    status: Any = runs.c.status
-    if lost:
-        status = sa.case((runs.c.id.in_(lost), "failed"), else_=status)
+    status = _status(lost)
     newest = runs.c.created_at.desc()
     order: list[Any] = [runs.c.created_at if wanted.reverse else newest]
     if wanted.sort != "created":
@@ -67,12 +65,18 @@ def page_of_ids(
         }
         key = keys[wanted.sort]
         order = [(key.desc() if wanted.reverse else key).nulls_last(), newest]
-    query = (
-        sa.select(runs.c.id)
-        .where(*_conditions(wanted, status), *(_tagged(connection, tag) for tag in wanted.tag))
-        .order_by(*order)
-    )
+    query = sa.select(runs.c.id).where(*_conditions(connection, wanted, status)).order_by(*order)
     return query.limit(wanted.limit).offset((wanted.page - 1) * (wanted.limit or 0))
+
+
+def count_of(connection: sa.Connection, wanted: RunFilter, lost: Sequence[str]) -> sa.Select[Any]:
+    """On all pages."""
+    conditions = _conditions(connection, wanted, _status(lost))
+    return sa.select(sa.func.count()).select_from(runs).where(*conditions)
+
+
+def _status(lost: Sequence[str]) -> sa.ColumnElement[str]:
+    return sa.case((runs.c.id.in_(lost), "failed"), else_=runs.c.status) if lost else runs.c.status
 
 
 def _shortfall() -> sa.ColumnElement[Any]:
@@ -85,18 +89,22 @@ def _shortfall() -> sa.ColumnElement[Any]:
     )
 
 
-def _conditions(wanted: RunFilter, status: sa.ColumnElement[str]) -> list[sa.ColumnElement[bool]]:
+def _conditions(
+    connection: sa.Connection, wanted: RunFilter, status: sa.ColumnElement[str]
+) -> list[sa.ColumnElement[bool]]:
     pairs = ((status, wanted.status), (runs.c.kind, wanted.kind))
     found = [column == value for column, value in pairs if value]
+    found += [_tagged(connection, tag) for tag in wanted.tag]
+    found += map(_mentioning, (wanted.search or "").split())
     if user := wanted.user:
         by_user = runs.c.submitted_by
         found.append(_matching(by_user, user if "@" in user else f"{user}@*"))
     if wanted.name:
         found.append(_matching(runs.c.name, wanted.name))
     if wanted.since:
-        found.append(runs.c.created_at >= _moment(wanted.since, "--since"))
+        found.append(runs.c.created_at >= moment_of(wanted.since, "--since"))
     if wanted.until:
-        found.append(runs.c.created_at < _moment(wanted.until, "--until"))
+        found.append(runs.c.created_at < moment_of(wanted.until, "--until"))
     if text := wanted.dataset:
         by_file = _matching(runs.c.source, text) | _matching(runs.c.source, f"*/{text}")
         found.append(
@@ -105,6 +113,15 @@ def _conditions(wanted: RunFilter, status: sa.ColumnElement[str]) -> list[sa.Col
             else by_file
         )
     return found
+
+
+def _mentioning(word: str) -> sa.ColumnElement[bool]:
+    pattern = f"*{word}*"
+    tag = run_tags.c.key + "=" + run_tags.c.value
+    is_tagged = runs.c.id.in_(
+        sa.select(run_tags.c.run_id).where(_matching(tag.self_group(), pattern))
+    )
+    return _matching(runs.c.name, pattern) | _matching(runs.c.source, pattern) | is_tagged
 
 
 def _tagged(connection: sa.Connection, tag: str) -> sa.ColumnElement[bool]:
@@ -124,13 +141,13 @@ def _matching(column: sa.ColumnElement[Any], pattern: str) -> sa.ColumnElement[b
     return _Like(column, re.sub(r"[!%_]", r"!\g<0>", pattern).replace("*", "%")).as_comparison(1, 2)
 
 
-def _moment(text: str, option: str) -> datetime:
+def moment_of(text: str, option: str) -> datetime:
     """A time, a span ago such as 7d, or a local date, all of which --until includes."""
     if ago := _AGO.fullmatch(text):
         return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
     try:
         moment = datetime.fromisoformat(text)
-        if option == "--until" and len(text) == len("2026-03-04"):
+        if option.endswith("until") and len(text) == len("2026-03-04"):
             moment += timedelta(days=1)
         return moment.astimezone()
     except (ValueError, OverflowError):

@@ -6,10 +6,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from fitmill.errors import InputError, RunError, listed
+from fitmill.errors import InputError, NoSuchRunError, RunError, listed
 from fitmill.store.database import Database
 from fitmill.store.filters import RunFilter
-from fitmill.store.listing import page_of_ids
+from fitmill.store.listing import count_of, page_of_ids
 from fitmill.store.runs import ACTIVE, storable
 from fitmill.store.schema import history, run_events, run_tags, run_workers, runs
 
@@ -32,8 +32,8 @@ def find_run(database: Database, reference: str) -> str:
             if found and reference:
                 return str(found[0])
     if not database.exists():
-        raise InputError(f"There is no run '{reference}', and no database at {database}.")
-    raise InputError(f"There is no run '{reference}' in {database}. See `fitmill runs list`.")
+        raise NoSuchRunError(f"There is no run '{reference}', and no database at {database}.")
+    raise NoSuchRunError(f"There is no run '{reference}' in {database}. See `fitmill runs list`.")
 
 
 def run_details(database: Database, run_id: str) -> Row:
@@ -72,6 +72,18 @@ def list_runs(database: Database, wanted: RunFilter, lost: Sequence[str]) -> lis
         found = _rows(connection, sa.select(*_SUMMARY).where(runs.c.id.in_(_many(ids))))
         by_id = {run["id"]: run for run in _with_tags(connection, found)}
     return [by_id[run_id] for run_id in ids if run_id in by_id]
+
+
+def count_runs(database: Database, wanted: RunFilter, lost: Sequence[str]) -> int:
+    with database.reading() as connection:
+        return connection.scalar(count_of(connection, wanted, lost)) or 0
+
+
+def submitted_versions(database: Database, ids: Sequence[str]) -> dict[str, str]:
+    """The version of fitmill that submitted each run."""
+    query = sa.select(runs.c.id, runs.c.versions).where(runs.c.id.in_(_many(ids)))
+    with database.reading() as connection:
+        return {run_id: versions["fitmill"] for run_id, versions in connection.execute(query)}
 
 
 def _many(ids: Sequence[str]) -> sa.BindParameter[Any]:
