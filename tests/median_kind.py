@@ -66,6 +66,9 @@ class MedianTask:
     def basis(self, result):
         return self.columns[0]
 
+    def trace(self, outcome, result):
+        return None
+
 
 class Medians(Kind):
     purpose = "Find a column's middle."
@@ -77,7 +80,7 @@ class Medians(Kind):
     def summarise(self, result):
         return Summary(f"The median is {result.value}.", "", [])
 
-    def draw(self, result, table):
+    def draw(self, result, table, trace):
         yield chart("The level", "", "", lambda axes: axes.axhline(result.value))
 
 

@@ -9,7 +9,7 @@ import fitmill
 from fitmill import FitJob
 from fitmill.store import schema, submitting
 from fitmill.store.datasets import Dataset
-from fitmill.store.rounds import Rounds, Save
+from fitmill.store.rounds import Outcome, Rounds, Save
 from fitmill.store.runs import Submission
 from fitmill.store.tasks import Tasks
 from fitmill.store.turns import Need
@@ -43,7 +43,7 @@ class Queue:
             if served[-1].startswith("long"):
                 self.rounds.save(claim.id, Save([], b"state", True, [], None), [], keep=False)
             else:
-                self.rounds.succeed(claim.id, [], {}, None, "")
+                self.rounds.succeed(claim.id, [], Outcome({}))
             time.sleep(0.002)  # SQLite's clock counts milliseconds.
         return served
 

@@ -1,4 +1,4 @@
-"""Record what each score was measured on, so that lists rank only those that compare."""
+"""Record what each score was measured on, and what a report needs to know of the rows."""
 
 import json
 import zlib
@@ -19,6 +19,7 @@ _DECIDING = (
 def upgrade() -> None:
     """An earlier run compares with those that had its data set and those options."""
     op.add_column("runs", sa.Column("basis", sa.Text))
+    op.add_column("runs", sa.Column("trace", sa.JSON(none_as_null=True)))
     runs = sa.table(
         "runs", *map(sa.column, ["id", "status", "dataset", "basis"]), sa.column("job", sa.JSON)
     )

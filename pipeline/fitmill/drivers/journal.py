@@ -14,7 +14,7 @@ from fitmill.kinds.kind import AnyTask
 from fitmill.kinds.result import finite
 from fitmill.search.codec import decode, encode, portable
 from fitmill.search.protocol import Stage
-from fitmill.store.rounds import Rounds, Save
+from fitmill.store.rounds import Outcome, Rounds, Save
 from fitmill.store.task_rows import Claim, Part
 
 _SAVE_SECONDS = 1.0
@@ -143,10 +143,14 @@ class Journal:
     def conclude(self) -> bool:
         """Store the result, and return whether the run was still wanted."""
         result = self._task.conclude(self.state.stage)
-        basis = self._task.basis(result)
-        return self._rounds.succeed(
-            self._id, self._history, result.to_stored(), result.score, basis
+        trace = self._task.trace(self.state.stage, result)
+        outcome = Outcome(
+            result.to_stored(),
+            result.score,
+            self._task.basis(result),
+            trace.to_json() if trace else None,
         )
+        return self._rounds.succeed(self._id, self._history, outcome)
 
     def __enter__(self) -> Self:
         return self

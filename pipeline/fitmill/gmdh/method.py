@@ -50,6 +50,7 @@ class Verdict:
     reviewed: Reviewed
     is_bounded: Array  # A mask of the models.
     scope: Scope
+    searched_scope: Scope  # As it was when the rows were split.
     errors: list[float]  # In the target's own units.
     searched_rows: int
     held_out_rows: int
@@ -134,7 +135,9 @@ class AfterReview(Sequel[Problem, Reviewed, Verdict]):
         scope = self._needed(problem, result.importance[findings.chosen])
         rows = view.split.searched_rows, len(view.split.held_out)
         errors = [error * view.scale**2 for error in findings.errors]
-        verdict = Verdict(findings, result, self.review.is_bounded, scope, errors, *rows)
+        verdict = Verdict(
+            findings, result, self.review.is_bounded, scope, self.scope, errors, *rows
+        )
         if result.serial_correlation and view.splitter.may_flatter:
             search = _METHODS[problem.settings.method](view.on_last_rows)
             return Step(AfterLastRows(AfterRerun(search), self.scope, verdict))

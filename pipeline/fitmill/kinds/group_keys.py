@@ -4,6 +4,7 @@ A group's label is its cells as they are spelt. Its key is the same, but with nu
 column holds nothing but plainly written ones.
 """
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -21,6 +22,7 @@ Cell = str | float | None
 Key = tuple[Cell, ...]
 
 _MOST_GROUPS = 1_000_000
+_NUMBER = re.compile(r"([0-9]+(?:\.[0-9]+)?)")
 
 
 class Grouping(NamedTuple):
@@ -105,6 +107,27 @@ def _label(texts: tuple[str, ...]) -> str:
     if len(texts) == 1:
         return texts[0]
     return ", ".join(repr(text) if "," in text else text for text in texts)
+
+
+def natural_order(keys: Sequence[Key]) -> list[int]:
+    """The positions of some keys as people would sort them, with A2 before A10."""
+    columns = [_natural_ranks(cells) for cells in zip(*keys, strict=True)]
+    return list(np.lexsort(columns[::-1]).tolist())
+
+
+def _natural_ranks(cells: Sequence[Cell]) -> list[int]:
+    distinct = dict.fromkeys(cells)
+    if all(_value(cell) is not None for cell in distinct):
+        ordered = sorted(distinct, key=lambda cell: _value(cell) or 0)
+    else:
+        ordered = sorted(distinct, key=_words_and_numbers)
+    ranks = {cell: rank for rank, cell in enumerate(ordered)}
+    return [ranks[cell] for cell in cells]
+
+
+def _words_and_numbers(cell: Cell) -> list[str | float]:
+    parts = _NUMBER.split(str(cell).casefold())
+    return [float(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def respelt(keys: Sequence[Key], known: Collection[Key]) -> list[Key]:

@@ -10,10 +10,12 @@ import numpy as np
 from pydantic import GetPydanticSchema
 
 from fitmill.errors import listed
-from fitmill.kinds.group_keys import respelt
+from fitmill.kinds.columns import matched_by_name
+from fitmill.kinds.group_keys import grouping, respelt
 from fitmill.kinds.result import Notice
 from fitmill.kinds.selection import Selection
 from fitmill.numerics.arrays import Array
+from fitmill.tables.table import Table
 
 Member = TypeVar("Member")
 
@@ -49,6 +51,14 @@ class GroupMapping(Mapping[Any, Member]):
     def failures(self) -> dict[Any, str]:
         every = self._by_key.items()
         return {key: group["error"] for key, group in every if group["error"] is not None}
+
+    def positions(self, table: Table) -> Array:
+        """The position of each row's group among `groups`, or −1 if it is none of them."""
+        known = {tuple(group["key"]): place for place, group in enumerate(self.groups.values())}
+        found = grouping(matched_by_name(table, self.by), self.by, np.arange(table.rows))
+        return np.array([known.get(key, -1) for key in respelt(found.keys, known)], int)[
+            found.groups
+        ]
 
     def __getitem__(self, key: Any) -> Member:
         if key not in self._by_key:

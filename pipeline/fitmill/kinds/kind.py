@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 if TYPE_CHECKING:
     from fitmill.jobs.base import Job
     from fitmill.kinds.result import Result
-    from fitmill.report.charts import Chart
+    from fitmill.kinds.trace import Trace
+    from fitmill.report.figures import Figure
     from fitmill.report.text import Summary
     from fitmill.search.protocol import Stage
     from fitmill.tables.table import Table
@@ -41,6 +42,9 @@ class Task(Protocol[Problem, Outcome]):
     def basis(self, result: Any) -> str:
         """What that result's score was measured on. Lists rank only the scores of one basis."""
 
+    def trace(self, outcome: Outcome, result: Any) -> "Trace | None":
+        """What a report needs to know of the rows, and can't tell from the result."""
+
 
 AnyTask = Task[Any, Any]
 
@@ -49,6 +53,7 @@ class HistoryChart(NamedTuple):
     title: str
     step: str  # What a row of the history stands for.
     best: str  # What its figure is.
+    note: str = ""  # Why that isn't the score. If it ends at the score, it is named so instead.
 
 
 class Kind(ABC, Generic[JobType, ResultType]):
@@ -81,7 +86,7 @@ class Kind(ABC, Generic[JobType, ResultType]):
 
     @property
     @abstractmethod
-    def draw(self) -> "Callable[[ResultType, Table], Iterable[Chart]]":
+    def draw(self) -> "Callable[[ResultType, Table, Trace], Iterable[Figure]]":
         """Gives the charts of a result, beside the rows that --where kept."""
 
     def requirement(self, job: JobType, task: AnyTask) -> str | None:

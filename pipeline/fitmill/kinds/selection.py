@@ -40,6 +40,7 @@ class Selection:
             self._require_leaves([condition])
             if not self.kept.any():
                 raise InputError(f"No row satisfies --where {where}.")
+        self.wanted = self.kept.copy()  # By --where, whether or not they can be used.
 
     def branch(self, names: list[str]) -> "Selection":
         """A selection of its own, of the rows that have these columns, with no word of the rest."""

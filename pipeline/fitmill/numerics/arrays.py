@@ -1,6 +1,6 @@
 """Types for arrays, and for records of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
@@ -40,3 +40,11 @@ def zeroed(values: Array) -> Array:
 def digest(values: Array) -> str:
     """Equal for the same floats in any order."""
     return f"{mixed(np.uint64(0), values).sum():016x}"
+
+
+def rows_by_group(groups: Array) -> Iterator[tuple[int, Array]]:
+    """Each group's number and rows, in order. A negative number stands for no group."""
+    order = np.argsort(groups, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+        if len(rows) and groups[rows[0]] >= 0:
+            yield int(groups[rows[0]]), rows

@@ -145,7 +145,8 @@ class Archive:
 
     def data(self, run: Run | str) -> Table:
         """The columns that a run used, with all their rows. `to_dict()` gives them to pandas."""
-        table = self._stored_table(self.get(run))
+        row = self.row(run)
+        table = load_dataset(self._database, row["dataset"], row["source"])
         spelt = [name for index, name in enumerate(table.header) if table.spelling(index)]
         data = table.selected({name: name for name in table.header if table.is_readable(name)})
         for name in spelt:  # So that they are shown as they were written.

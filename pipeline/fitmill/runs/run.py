@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Any
 
-from pydantic import SerializeAsAny, computed_field
+from pydantic import Field, SerializeAsAny, computed_field
 
 from fitmill.errors import InputError, listed
 from fitmill.kinds.result import Notice, Record, Result, rendered_for_notebook
+from fitmill.kinds.trace import Trace
 from fitmill.store.filters import Status
 
 
@@ -31,6 +32,7 @@ class Run(Record):
     error: str | None
     score: float | None
     basis: str | None  # What the score was measured on.
+    trace: Trace | None = Field(exclude=True, repr=False)
     progress: float | None
     tags: dict[str, str]
     job: dict[str, Any]

@@ -15,7 +15,7 @@ from fitmill.store.schema import history, run_events, run_tags, run_workers, run
 
 Row = dict[str, Any]
 
-_SUMMARY = [column for column in runs.c if column.name not in ("versions", "result")]
+_SUMMARY = [column for column in runs.c if column.name not in ("versions", "result", "trace")]
 
 
 def find_run(database: Database, reference: str) -> str:

@@ -7,7 +7,7 @@ done is kept even if the run has just been stopped, but never once it has moved 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -40,6 +40,15 @@ class Save:
     has_advanced: bool  # If so, the stored parts are of an earlier stage.
     parts: Sequence[Part]
     progress: float | None
+
+
+class Outcome(NamedTuple):
+    """What is stored of a run that has succeeded."""
+
+    result: dict[str, Any]
+    score: float | None = None
+    basis: str = ""
+    trace: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -99,14 +108,12 @@ class Rounds:
                 self._add_tasks(connection, following, shards, keep)
         return is_active
 
-    def succeed(
-        self, task: TaskId, rows: list[dict[str, Any]], result: Any, score: float | None, basis: str
-    ) -> bool:
-        outcome = {"result": result, "score": score, "basis": storable(basis), "progress": 1.0}
+    def succeed(self, task: TaskId, rows: list[dict[str, Any]], outcome: Outcome) -> bool:
+        values = outcome._asdict() | {"basis": storable(outcome.basis), "progress": 1.0}
         with self.database.writing() as connection:
             is_active = lock_run(connection, task.run_id) in ACTIVE
             if has_ended := is_active and self._close(connection, task, rows):
-                set_status(connection, task.run_id, "succeeded", None, **outcome)
+                set_status(connection, task.run_id, "succeeded", None, **values)
         return has_ended
 
     def _close(self, connection: sa.Connection, task: TaskId, rows: list[dict[str, Any]]) -> bool:

@@ -95,6 +95,7 @@ runs = Table(
     Column("priority", Integer, nullable=False, server_default="0"),
     Column("requires", Text),  # What a worker must have besides fitmill, such as "model heat".
     Column("basis", Text),  # What the score was measured on. Only scores of one basis compare.
+    Column("trace", JSON(none_as_null=True)),
     CheckConstraint(
         "status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')", name="known_status"
     ),

@@ -34,6 +34,9 @@ class Counts(Noise):
     def _sides(self, values: Array) -> list[Array]:
         """A mean or a reading as what must not be negative: its distance from each limit."""
 
+    def variance(self, mean: Array) -> Array:
+        return np.asarray(np.maximum(np.prod(self._sides(mean), axis=0), _LEAST_MEAN))
+
     def is_out_of_range(self, problem: Problem, values: Array) -> Array:
         return np.asarray((np.min(self._sides(problem.fitted(values)), axis=(0, 2))) < 0)
 

@@ -21,6 +21,9 @@ class Proportional(Scalable):
     def impossible(self, response: Array) -> Iterator[tuple[Array, str]]:
         yield response <= 0, "is not above zero, as --noise proportional needs,"
 
+    def variance(self, mean: Array) -> Array:
+        return mean**2
+
     def pilots(self, problem: Problem) -> list[Problem]:
         return [problem.reweighted(np.atleast_2d(problem.response) ** -2.0)]
 

@@ -67,6 +67,10 @@ class Noise(ABC):
     ) -> Array:
         """Responses that one table might as well have had: (count, rows)."""
 
+    def variance(self, mean: Array) -> Array:
+        """Of a reading with a weight of 1, at a scale of 1."""
+        return np.ones_like(mean)
+
     def impossible(self, response: Array) -> Iterator[tuple[Array, str]]:
         """Masks of the readings that this noise can't give, each with what is wrong with them."""
         return iter(())

@@ -41,6 +41,7 @@ def build_model(
     return Model(
         **chosen_fields(target, lines, models, verdict.findings.chosen),
         target=target,
+        tried=encoding.names,
         method=problem.settings.method,
         r2_last_rows=None if verdict.r2_last_rows is None else finite(verdict.r2_last_rows),
         split=split,

@@ -10,7 +10,8 @@ from fitmill.kinds.kind import AnyTask, HistoryChart, Kind
 if TYPE_CHECKING:
     from fitmill.jobs.discover import DiscoverJob
     from fitmill.kinds.discovery.result import Model
-    from fitmill.report.charts import Chart
+    from fitmill.kinds.trace import Trace
+    from fitmill.report.figures import Figure
     from fitmill.report.text import Summary
     from fitmill.tables.table import Table
 
@@ -46,7 +47,7 @@ class Discovery(Kind["DiscoverJob", "Model"]):
         return summarise
 
     @property
-    def draw(self) -> Callable[[Model, Table], Iterable[Chart]]:
+    def draw(self) -> Callable[[Model, Table, Trace], Iterable[Figure]]:
         from fitmill.report.discover.charts import draw
 
         return draw

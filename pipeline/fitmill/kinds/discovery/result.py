@@ -60,6 +60,7 @@ class Model(Result):
     method: str
     equation: str
     inputs: list[str]
+    tried: list[str] = Field(default=[])  # The inputs that the search had to choose from.
     importance: dict[str, float]
     r2: float | None  # On rows that had taken no part in fitting or selection.
     r2_interval: tuple[float, float] | None = None  # 95%.
@@ -84,6 +85,10 @@ class Model(Result):
     @property
     def mentions(self) -> str:
         return " ".join(self.inputs)
+
+    @property
+    def unused(self) -> list[str]:
+        return [name for name in self.tried if name not in self.importance]
 
     def table(self) -> list[dict[str, Any]]:
         return [

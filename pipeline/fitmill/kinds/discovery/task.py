@@ -23,6 +23,7 @@ from fitmill.kinds.discovery.result import Model, SplitSummary
 from fitmill.kinds.group_keys import grouping
 from fitmill.kinds.result import Notice
 from fitmill.kinds.selection import Selection
+from fitmill.kinds.trace import Role, Trace
 from fitmill.numerics.arrays import Array, digest
 from fitmill.search.protocol import Stage
 from fitmill.tables.table import Table
@@ -179,6 +180,15 @@ class DiscoverTask:
             f" by {self.split_by}" if self.split_by else ""
         )
         return f"{self.target}, {len(target):,} rows, {split} ({digest(weighted)[:8]})"
+
+    def trace(self, outcome: Verdict, result: Model) -> Trace:
+        rows = np.flatnonzero(self.selection.kept)
+        scope = outcome.searched_scope
+        split = np.delete(rows, scope.dropped(self.problem))
+        roles = np.where(self.selection.kept, Role.FITTED, Role.LEFT_OUT)
+        roles[split[scope.of(self.problem).split.held_out]] = Role.HELD_OUT
+        roles[rows[outcome.scope.dropped(self.problem)]] = Role.LEFT_OUT
+        return Trace.of_roles(roles[self.selection.wanted])
 
     def _wild_notices(self, cells: Array) -> Iterator[Notice]:
         """A row whose target and input are both extreme is named by its input."""

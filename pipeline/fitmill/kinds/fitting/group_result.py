@@ -5,11 +5,9 @@ from typing import Annotated, Any, cast
 
 import numpy as np
 
-from fitmill.kinds.columns import matched_by_name
 from fitmill.kinds.fitting.figures import FitFigures, FittedGroup, Group
 from fitmill.kinds.fitting.records import ModelFields
 from fitmill.kinds.fitting.result import Fit, Fitted
-from fitmill.kinds.group_keys import grouping, respelt
 from fitmill.kinds.groups import AS_PLAIN_JSON, GroupMapping
 from fitmill.numerics.arrays import Array
 from fitmill.tables.table import Table
@@ -57,17 +55,9 @@ class GroupFits(GroupMapping[Fit], Fitted):  # type: ignore[misc]  # It iterates
                 yield f"{name} in {label}", parameter["value"]
 
     def _fits_for(self, table: Table) -> tuple[Sequence[FitFigures], Array]:
-        fitted = list(self.succeeded.values())
-        positions = {tuple(group["key"]): position for position, group in enumerate(fitted)}
-        found = grouping(matched_by_name(table, self.by), self.by, np.arange(table.rows))
-        keys = respelt(found.keys, [tuple(group["key"]) for group in self.groups.values()])
-        return fitted, np.array([positions.get(key, -1) for key in keys], int)[found.groups]
-
-    def matched(self, table: Table) -> Iterator[tuple[str, Fit, Array]]:
-        """Each fitted group's label and fit, and its rows in a table."""
-        _, members = self._fits_for(table)
-        for position, (label, group) in enumerate(self.succeeded.items()):
-            yield label, self._member(group), np.flatnonzero(members == position)
+        is_fitted = np.array([*(group["error"] is None for group in self.groups.values()), False])
+        members = np.where(is_fitted, np.cumsum(is_fitted) - 1, -1)
+        return list(self.succeeded.values()), members[self.positions(table)]
 
     def _member(self, group: FittedGroup) -> Fit:
         model = {name: getattr(self, name) for name in ModelFields.__required_keys__}

@@ -14,6 +14,7 @@ from fitmill.kinds.fitting.prepare import Setup
 from fitmill.kinds.fitting.statistics import figures_of, overall_figures
 from fitmill.kinds.group_keys import grouping, refuse_too_many_groups
 from fitmill.kinds.groups import faulty_groups, group_notices
+from fitmill.kinds.trace import Trace
 from fitmill.numerics.arrays import Array
 from fitmill.numerics.garbage import without_collections
 from fitmill.search.protocol import Stage
@@ -99,3 +100,6 @@ class GroupTask:
 
     def basis(self, result: GroupFits) -> str:
         return result.basis
+
+    def trace(self, outcome: Inference, result: GroupFits) -> Trace | None:
+        return result.traced(self.setup.selection)

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from fitmill.kinds.fitting.group_task import GroupTask
     from fitmill.kinds.fitting.result import Fit
     from fitmill.kinds.fitting.task import FitTask
-    from fitmill.report.charts import Chart
+    from fitmill.kinds.trace import Trace
+    from fitmill.report.figures import Figure
     from fitmill.report.text import Summary
     from fitmill.tables.table import Table
 
@@ -25,7 +26,13 @@ _ODE_EXTRA = "extra ode"
 class Fitting(Kind["FitJob", "Fit | GroupFits"]):
     purpose = "Estimate a formula's parameters, with no starting values."
     score_name = "RSS"
-    history_chart = HistoryChart("Convergence", "generation", "RSS")
+    history_chart = HistoryChart(
+        "Convergence",
+        "generation",
+        "the search's misfit",
+        "This isn't the RSS of the result: the search weighs rows as the loss or the noise asks, "
+        "and may use a sample of them.",
+    )
 
     @property
     def job(self) -> type[FitJob]:
@@ -53,7 +60,7 @@ class Fitting(Kind["FitJob", "Fit | GroupFits"]):
         return summarise
 
     @property
-    def draw(self) -> Callable[[Fit | GroupFits, Table], Iterable[Chart]]:
+    def draw(self) -> Callable[[Fit | GroupFits, Table, Trace], Iterable[Figure]]:
         from fitmill.report.fit.charts import draw
 
         return draw

@@ -21,7 +21,7 @@ from fitmill.kinds.fitting.figures import FitFigures
 from fitmill.kinds.fitting.python_models import bind_arguments, registered
 from fitmill.kinds.fitting.records import Band, ResponseModel
 from fitmill.kinds.fitting.trials import is_expected_count
-from fitmill.numerics.arrays import Array
+from fitmill.numerics.arrays import Array, rows_by_group
 from fitmill.tables.table import Table
 
 BandKind = Literal["confidence", "prediction"]
@@ -82,6 +82,17 @@ class Curves:
             lower, upper = method(self._prospect)
             return Band(self.values, lower * self._unit, upper * self._unit)
 
+    def nominal_deviations(self, means: Array) -> Array:
+        """Of each row's reading about such a mean, before they are scaled to the scatter."""
+        variances = self.noise.variance(means / self._unit) / self.weights
+        return np.asarray(np.sqrt(variances) * self._unit)
+
+    @property
+    def deviations(self) -> Array:
+        """Of each row's reading. Those of --sigma are as it gives them."""
+        scale = 1 if self.model.sigma else self._prospect.scale
+        return np.asarray(scale * self.nominal_deviations(self.values))
+
     @cached_property
     def _prospect(self) -> Prospect:
         """The curve's error is by the delta method."""
@@ -91,9 +102,9 @@ class Curves:
             dof = dof / (len(self.fits[0]["responses"]) or 1)  # Its deviation is its own.
         return Prospect(
             mean=self.values / self._unit,
-            error=self._curve_deviations() / self._unit,
+            error=self.errors / self._unit,
             scale=self._by_row(scales),
-            weight=self._weights,
+            weight=self.weights,
             multiple=self._by_row(self.noise.critical_value(dof, scales)),
         )
 
@@ -108,10 +119,11 @@ class Curves:
         if self.trials is None or self.function is not None:
             return 1.0
         trials = bind_names(parse_expression(self.trials), {})
-        return self._weights if is_expected_count(self.formula, trials) else 1.0
+        return self.weights if is_expected_count(self.formula, trials) else 1.0
 
-    def _curve_deviations(self) -> Array:
-        """The length of each row's slopes times its fit's covariance root."""
+    @cached_property
+    def errors(self) -> Array:
+        """The curve's standard errors: the length of the slopes times the covariance's root."""
         free = [name for name, own in self.fits[0]["parameters"].items() if not own["fixed"]]
         slopes = np.nan_to_num(self._slopes(free), posinf=0, neginf=0)
         unknown = np.full((len(free), len(free)), np.nan)
@@ -123,7 +135,7 @@ class Curves:
         return np.sqrt(variances)
 
     @cached_property
-    def _weights(self) -> Array:
+    def weights(self) -> Array:
         """NaN if the table lacks the columns for them."""
         text = self.model.sigma or self.model.weights or self.trials or "1"
         try:
@@ -178,7 +190,6 @@ class Curves:
         model = FunctionModel(function, arguments.columns, self._names)
         inputs = leaf_values(self.table, model.inputs, self.origins)
         members = np.where(np.isfinite(list(inputs.values())).all(axis=0), self.members, -1)
-        for member in np.unique(members[members >= 0]):
-            rows = np.flatnonzero(members == member)
+        for member, rows in rows_by_group(members):
             own = {leaf: values[rows] for leaf, values in inputs.items()}
             yield model, self._estimates[member], rows, own

@@ -27,6 +27,8 @@ from fitmill.kinds.fitting.records import (
     Rival,
 )
 from fitmill.kinds.result import Result
+from fitmill.kinds.selection import Selection
+from fitmill.kinds.trace import Trace
 from fitmill.numerics.arrays import Array
 from fitmill.tables.sources import as_table
 from fitmill.tables.table import Column, Table
@@ -106,6 +108,16 @@ class Fitted(Result):
 
             return dict(trajectories(every, self.equations))
         return every
+
+    def traced(self, selection: Selection) -> Trace | None:
+        """A function that no package registers can't be called again by a report."""
+        if self.function is None:
+            return None
+        curves = self.curves(selection.table.subset(np.flatnonzero(selection.kept)))[self.response]
+        lines = np.full((2, selection.table.rows), np.nan)
+        with np.errstate(all="ignore"):
+            lines[:, selection.kept] = curves.values, curves.errors
+        return Trace.of_curve(*lines[:, selection.wanted])
 
     def predict(self, data: Any, band: BandKind | None = None) -> Any:
         """The right side for each row of `data`, or NaN where it lacks an input or a fitted group.

@@ -11,6 +11,7 @@ from fitmill.kinds.fitting.group_task import GroupTask
 from fitmill.kinds.fitting.prepare import Setup
 from fitmill.kinds.fitting.result import Fit
 from fitmill.kinds.fitting.statistics import digests_of, figures_of
+from fitmill.kinds.trace import Trace
 from fitmill.search.protocol import Stage
 from fitmill.tables.table import Table
 
@@ -46,3 +47,6 @@ class FitTask:
 
     def basis(self, result: Fit) -> str:
         return result.basis
+
+    def trace(self, outcome: Inference, result: Fit) -> Trace | None:
+        return result.traced(self.setup.selection)

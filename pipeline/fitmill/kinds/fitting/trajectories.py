@@ -24,7 +24,7 @@ from fitmill.kinds.fitting.figures import FitFigures
 from fitmill.kinds.fitting.predict import Curves
 from fitmill.kinds.fitting.records import Equations
 from fitmill.kinds.group_keys import grouping
-from fitmill.numerics.arrays import Array
+from fitmill.numerics.arrays import Array, rows_by_group
 
 _PRECISION = replace(FINE, patience=1000)  # A few rows may lie far beyond the readings.
 
@@ -42,6 +42,7 @@ class Trajectories(Curves):
 
     @property
     def inputs(self) -> list[str]:
+        """The time comes first."""
         return column_names(self.dynamics.time, self.formula, *self.dynamics.drivers)
 
     @cached_property
@@ -90,15 +91,12 @@ class Trajectories(Curves):
         every = Observations(inputs | {EXPERIMENT_NUMBER: self.numbers}, np.zeros(table.rows))
         values = np.full(table.rows, np.nan)
         slopes = np.zeros((table.rows, len(free) * has_slopes))
-        members = np.where(is_usable, self.members, -1)
-        order = np.argsort(members, kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(members[order])) + 1):
-            if len(rows) and members[rows[0]] >= 0:
-                estimates = self._estimates[members[rows[:1]]][:, is_free]
-                with np.errstate(all="ignore"):
-                    found = model.solve(estimates, model.schedule(every.subset(rows)), has_slopes)
-                values[rows] = found[0][0]
-                slopes[rows] = found[1][0]
+        for member, rows in rows_by_group(np.where(is_usable, self.members, -1)):
+            estimates = self._estimates[[member]][:, is_free]
+            with np.errstate(all="ignore"):
+                found = model.solve(estimates, model.schedule(every.subset(rows)), has_slopes)
+            values[rows] = found[0][0]
+            slopes[rows] = found[1][0]
         return values, slopes
 
 

@@ -10,7 +10,8 @@ from fitmill.kinds.kind import AnyTask, Kind
 if TYPE_CHECKING:
     from fitmill.jobs.forecast import ForecastJob
     from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
-    from fitmill.report.charts import Chart
+    from fitmill.kinds.trace import Trace
+    from fitmill.report.figures import Figure
     from fitmill.report.text import Summary
     from fitmill.tables.table import Table
 
@@ -44,7 +45,7 @@ class Forecasting(Kind["ForecastJob", "Forecast | GroupForecasts"]):
         return summarise
 
     @property
-    def draw(self) -> Callable[[Forecast | GroupForecasts, Table], Iterable[Chart]]:
+    def draw(self) -> Callable[[Forecast | GroupForecasts, Table, Trace], Iterable[Figure]]:
         from fitmill.report.forecast.charts import draw
 
         return draw

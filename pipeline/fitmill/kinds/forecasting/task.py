@@ -180,3 +180,6 @@ class ForecastTask:
         values = np.concatenate([*(own.values for own in every), [own.season for own in every]])
         ahead = f"{self.problem.horizon} step(s) ahead"
         return f"{result.target}, {len(every):,} series, {ahead} ({digest(zeroed(values))[:8]})"
+
+    def trace(self, outcome: list[Outlook], result: Forecast | GroupForecasts) -> None:
+        return None
