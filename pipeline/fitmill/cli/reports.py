@@ -25,8 +25,8 @@ def report(
     from fitmill.cli.output import write_file
 
     with fitmill.Client() as client:
-        found = client.get(run)
-        write_file(output := output or Path(f"{found.id}.html"), client.report(found))
+        run_id = client.row(run)["id"]
+        write_file(output := output or Path(f"{run_id}.html"), client.report(run_id))
     print(f"Wrote {output}.", file=sys.stderr)
 
 

@@ -1,52 +1,79 @@
-"""Drawing, as inline SVG. However long the table, a chart has a bounded number of marks."""
+"""A chart as inline SVG. It looks the same whatever the user's own Matplotlib settings."""
 
 import io
+import textwrap
 import threading
 import warnings
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import matplotlib
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from fitmill.report.text import shortened
 
-from fitmill.numerics.arrays import Array
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 BLUE = "#2563a8"
 ORANGE = "#d9662b"
+GREEN = "#2f8f5b"
+RED = "#c0182b"
 GREY = "#8a919c"
-_CELLS = (80, 50)  # A scatter keeps one point in each cell of this grid, and so every outlier.
-_STYLE: Any = {
+_STYLE = {
     "svg.fonttype": "none",
+    "svg.hashsalt": "fitmill",  # The same chart is then the same text.
     "text.parse_math": False,  # Users' text stays text.
-    "font.size": 9,
+    "font.size": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
-    "axes.formatter.limits": (-4, 6),
-    "date.converter": "concise",  # Whole dates would overprint.
-    "legend.frameon": False,
+    "axes.formatter.limits": (-3, 5),
 }
+# In inches.
+_WIDTH = 4.7
+_HEIGHT = 3.0
+_LINE = 0.17
+_LABEL_LINES = 3
 _drawing = threading.Lock()  # Matplotlib's style is the whole process's.
+
+
+class Key(NamedTuple):
+    """An entry of a legend. The page sets it, so that a long name wraps and hides nothing."""
+
+    symbol: str
+    colour: str
+    text: str
 
 
 class Chart(NamedTuple):
     title: str
     svg: str
+    legend: Sequence[Key] = ()
+    note: str = ""
 
 
-def chart(title: str, x_label: str, y_label: str, draw: Callable[[Axes], object]) -> Chart:
-    with (
-        _drawing,
-        matplotlib.rc_context(_STYLE),
-        np.errstate(all="ignore"),
-        warnings.catch_warnings(),
-    ):
+def chart(
+    title: str,
+    x_label: str,
+    y_label: str,
+    draw: Callable[["Axes"], object],
+    legend: Sequence[Key] = (),
+    height: float = _HEIGHT,
+) -> Chart:
+    import matplotlib  # It is slow to import, and the groups' cards don't need it.
+    from matplotlib.figure import Figure
+
+    defaults: Any = {
+        key: own for key, own in matplotlib.rcParamsDefault.items() if key != "backend"
+    }
+    across = _lines(x_label, 48)
+    up = _lines(y_label, 32)
+    with _drawing, matplotlib.rc_context(defaults | _STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The browser has the glyphs that Matplotlib lacks.
-        figure = Figure((5.2, 3.3))
-        axes = figure.add_subplot(xlabel=x_label[:70], ylabel=y_label[:50])
-        figure.subplots_adjust(0.15, 0.15, 0.97, 0.94)
+        figure = Figure((_WIDTH, height))
+        axes = figure.add_subplot(xlabel="\n".join(across), ylabel="\n".join(up))
+        left = 0.66 + _LINE * len(up) if up else _LINE
+        bottom = 0.32 + _LINE * len(across)
+        figure.subplots_adjust(left / _WIDTH, bottom / height, 0.96, 1 - 0.2 / height)
+        axes.locator_params(nbins=6)
         draw(axes)
         for axis in (axes.xaxis, axes.yaxis):
             if axis.get_scale() != "linear":  # The default labels are in mathematical markup.
@@ -55,54 +82,12 @@ def chart(title: str, x_label: str, y_label: str, draw: Callable[[Axes], object]
         figure.savefig(
             stream := io.StringIO(),
             format="svg",
+            dpi=160,
             metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]),
         )
     svg = stream.getvalue()
-    return Chart(title, svg[svg.index("<svg") :])
+    return Chart(title, svg[svg.index("<svg") :], legend)
 
 
-def scatter(axes: Axes, x: Array, y: Array, colour: str = BLUE) -> None:
-    shown = np.isfinite(x) & np.isfinite(y)
-    x = x[shown]
-    y = y[shown]
-    if len(x) > _CELLS[0] * _CELLS[1] // 2:
-        across, up = (
-            ((values - values.min()) / (np.ptp(values) or 1) * cells).astype(int)
-            for values, cells in zip(
-                (axes.xaxis.get_transform().transform(x), y), _CELLS, strict=True
-            )
-        )
-        examples = np.full((_CELLS[0] + 1, _CELLS[1] + 1), -1)
-        examples[across, up] = np.arange(len(x))
-        x = x[examples[examples >= 0]]
-        y = y[examples[examples >= 0]]
-    axes.plot(
-        x, y, "o", color=colour, markersize=4 if len(x) < 200 else 2, markeredgewidth=0, alpha=0.75
-    )
-
-
-def against_observed(name: str, observed: Array, predicted: Array) -> Chart:
-    def draw(axes: Axes) -> None:
-        scatter(axes, observed, predicted)
-        axes.axline((float(np.nanmean(observed)),) * 2, slope=1, color=ORANGE, linewidth=1)
-
-    return chart("Predicted against observed", f"observed {name}", "predicted", draw)
-
-
-def progress(title: str, x_label: str, y_label: str, history: list[dict[str, Any]]) -> Chart:
-    def draw(axes: Axes) -> None:
-        steps, best, median = (
-            np.array([row[key] for row in history], float) for key in ("step", "best", "median")
-        )
-        marker = "o" if len(steps) < 40 else ""
-        if np.isfinite(median).any():
-            axes.plot(steps, median, color=GREY, linewidth=1, label="median")
-        axes.plot(steps, best, color=BLUE, marker=marker, markersize=3, label="best")
-        if np.nanmin(best, initial=np.inf) > 0 and np.nanmax([*median, *best, 0]) > 20 * np.nanmin(
-            best, initial=np.inf
-        ):
-            axes.set_yscale("log")
-        axes.locator_params("x", integer=True)
-        axes.legend()
-
-    return chart(title, x_label, y_label, draw)
+def _lines(label: str, width: int) -> list[str]:
+    return textwrap.wrap(shortened(label, width * _LABEL_LINES), width)

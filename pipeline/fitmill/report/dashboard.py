@@ -1,6 +1,6 @@
 """The dashboard: a read-only view of the stored runs."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from starlette.applications import Starlette
@@ -8,8 +8,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.routing import Route
 
 from fitmill.client import Client
 from fitmill.errors import FitmillError, InputError, NoSuchRunError
@@ -17,6 +16,7 @@ from fitmill.report.pages import render, run_page
 from fitmill.report.run_list import RunList
 from fitmill.report.runs import comparison_parts
 
+_SCRIPTS = ("live", "list", "groups", "equation")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; "
     "style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'",
@@ -50,12 +50,16 @@ def create_app(client: Client, hosts: list[str]) -> Starlette:
         return _page("workers.html", state=client.status())
 
     views = {"/": list_runs, "/runs/{run:path}": show_run, "/compare": compare, "/workers": workers}
-    scripts = Mount("/scripts", StaticFiles(packages=[("fitmill.report", "templates/scripts")]))
+    views |= {f"/scripts/{name}.js": partial(_script, name) for name in _SCRIPTS}
     return Starlette(
-        routes=[*(Route(path, view) for path, view in views.items()), scripts],
+        routes=[Route(path, view) for path, view in views.items()],
         middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts)],
         exception_handlers={FitmillError: _refusal, 404: _refusal},
     )
+
+
+def _script(name: str, _: Request) -> Response:
+    return Response(render(f"scripts/{name}.js"), media_type="text/javascript")
 
 
 def _refusal(_: Request, error: Exception) -> Response:

@@ -4,14 +4,18 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import jinja2
+import numpy as np
 
-from fitmill.errors import InputError
 from fitmill.kinds.registry import KINDS
-from fitmill.report import listing, runs
+from fitmill.numerics.garbage import without_collections
+from fitmill.report import listing, markup, runs
+from fitmill.report.charts import Chart
 from fitmill.report.text import figure, shortened
 from fitmill.runs.run import Run
 
 if TYPE_CHECKING:
+    from fitmill.report.gallery import Gallery
+    from fitmill.report.group_table import GroupTable
     from fitmill.runs.archive import Archive
 
 
@@ -37,6 +41,7 @@ def _templates() -> jinja2.Environment:
         "summary_of": runs.summary_of,
         "kinds": list(KINDS),
     }
+    templates.filters |= {"unbroken": markup.unbroken, "rows": markup.rows, "layout": markup.layout}
     return templates
 
 
@@ -44,15 +49,37 @@ def render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(values)
 
 
+@without_collections()
 def run_page(client: "Archive", run: Run, is_served: bool = False) -> str:
     """One file that works offline; or if `is_served`, the dashboard's page."""
-    from fitmill.report.figures import charts_of  # Matplotlib is slow to import.
+    from fitmill.report import figures  # A notebook's summary needs none of this.
+    from fitmill.report.gallery import Gallery
 
-    history = client.history(run)
-    problem = None
-    try:
-        charts = charts_of(run, history, client.data(run) if run.result else None)
-    except InputError as error:  # As when a model's function isn't installed here.
-        charts = charts_of(run, history, None)
-        problem = str(error)
-    return render("run.html", run=run, charts=charts, problem=problem, is_served=is_served)
+    drawn = [] if run.result is None else figures.result_figures(run, client.data(run))
+    drawn += figures.history_charts(run, client.history(run))
+    summary = None if run.result is None else runs.summary_of(run.result)
+    gallery = next((own for own in drawn if isinstance(own, Gallery)), None)
+    return render(
+        "run.html",
+        run=run,
+        summary=summary,
+        groups=summary and summary.groups and _groups(summary.groups, gallery),
+        gallery=gallery,
+        charts=[own for own in drawn if isinstance(own, Chart)],
+        notes=[own for own in drawn if isinstance(own, str)],
+        is_served=is_served,
+    )
+
+
+def _groups(table: "GroupTable", gallery: "Gallery | None") -> dict[str, Any]:
+    """The whole table, and what `scripts/groups.js` reads."""
+    from fitmill.report.gallery import packed
+
+    remarks = table.remarks(gallery.outliers.tolist() if gallery else ())
+    order = table.order(remarks)
+    content = {
+        "positions": packed(np.array(order)),
+        "ranks": packed(np.argsort(table.natural)[order]),
+        "views": gallery.views if gallery else [],
+    }
+    return {"grid": table.grid(order, remarks), "content": content}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fitmill.kinds.result import Result
+    from fitmill.report.group_table import GroupTable
 
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -54,10 +55,13 @@ class Summary:
     tables: Sequence[Grid]
     whole_equation: str = ""  # If it is too long for a terminal. A page folds it away.
     footnote: str = ""
+    usable_equation: str = ""  # With every digit of its constants, to be copied.
+    groups: "GroupTable | None" = None
 
     def __str__(self) -> str:
         equation = "\n".join(f"  {line}" for line in self.equation.splitlines())
-        return paragraphs(self.verdict, equation, *self.tables, self.footnote)
+        groups = (self.groups.beginning, self.groups.rest) if self.groups else ()
+        return paragraphs(self.verdict, equation, *self.tables, *groups, self.footnote)
 
 
 def verdict(outcome: str, result: "Result") -> str:

@@ -4,6 +4,7 @@ import math
 import re
 from operator import itemgetter
 
+from fitmill.errors import listed
 from fitmill.kinds.discovery.result import Law, Model
 from fitmill.report.text import Grid, Summary, facts, figure, verdict, with_time_units
 
@@ -51,6 +52,7 @@ def summarise(model: Model) -> Summary:
         with_time_units(equation, model.date_origins, model.time_units),
         tables,
         whole,
+        usable_equation=model.equation,
     )
 
 
@@ -103,6 +105,7 @@ def _statistics(model: Model) -> Grid:
         [
             *rows,
             ("rows", f"{model.rows:,}"),
+            *([("tried, not used", listed(model.unused))] if model.unused else []),
             ("search", f"{model.method}, {model.candidates:,} candidates"),
         ]
     )

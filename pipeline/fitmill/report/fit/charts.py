@@ -1,107 +1,113 @@
 """A fit's curve against its data, and its residuals."""
 
 from collections.abc import Iterator
-from functools import partial
-from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
 
-from fitmill.kinds.columns import numbers
+from fitmill.errors import InputError
 from fitmill.kinds.fitting.group_result import GroupFits
-from fitmill.kinds.fitting.predict import Curves
+from fitmill.kinds.fitting.python_models import registered
 from fitmill.kinds.fitting.result import Fit
-from fitmill.numerics.arrays import Array
-from fitmill.report.charts import (
-    ORANGE,
-    Chart,
-    against_observed,
-    chart,
-    scatter,
+from fitmill.kinds.fitting.trajectories import Trajectories
+from fitmill.kinds.trace import Trace, traced_rows
+from fitmill.report import marks
+from fitmill.report.charts import Chart, chart
+from fitmill.report.diagnostics import (
+    MOST_INPUTS,
+    Input,
+    against_predicted,
+    pooled,
+    predictions_as_input,
+    residual_chart,
+    sampled,
+    undrawn,
 )
+from fitmill.report.figures import Figure
 from fitmill.report.fit import trajectories
-from fitmill.report.fit.axis import draw_residuals, grid, label_of, scale_for
+from fitmill.report.fit.cards import gallery_of
+from fitmill.report.fit.readings import Recorded, Response, lines_of
 from fitmill.tables.table import Table
 
-_MOST_GROUPS = 8
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_CURVE_POINTS = 400
 
 
-def draw(fit: Fit | GroupFits, table: Table) -> Iterator[Chart]:
-    if fit.equations and isinstance(fit, GroupFits):
-        for label, own, rows in islice(fit.matched(table), _MOST_GROUPS):
-            yield from trajectories.draw(own, table.subset(rows), f"{', '.join(fit.by)} {label}: ")
+def draw(fit: Fit | GroupFits, table: Table, trace: Trace) -> Iterator[Figure]:
+    if trace.values:
+        yield from sampled(table.rows)
+        table = table.subset(traced_rows(table.rows))
+    groups = np.zeros(table.rows, int)
+    if isinstance(fit, GroupFits):
+        groups = fit.positions(table)
+        if (groups < 0).any():  # Rows with no label.
+            table = table.subset(np.flatnonzero(groups >= 0))
+            trace = trace.of_rows(groups >= 0)
+            groups = groups[groups >= 0]
+    every = list(fit.curves(table).values())
+    if trace.values:
+        every = [Recorded.of(every[0], *np.array([trace.values, trace.errors], float))]
+    elif fit.model and not fit.function:
+        try:
+            registered(fit.model)
+        except InputError as error:
+            yield f"Only the data can be drawn. {error}"
+            every = [Recorded.of(every[0], *np.full((2, table.rows), np.nan))]
+    responses = [Response.of(fit, curves, groups) for curves in every]
+    if isinstance(fit, GroupFits):
+        yield gallery_of(fit, responses)
+        for response in responses:
+            if response.along is None:
+                yield from _residual_charts(response, " in all groups")
         return
-    if fit.equations and isinstance(fit, Fit):
-        yield from trajectories.draw(fit, table)
+    for response in responses:
+        yield from _response_charts(response)
+    yield from trajectories.hidden_state_charts(responses)
+
+
+def _response_charts(response: Response) -> Iterator[Figure]:
+    if not response.has_curve:
+        for along in response.inputs[:MOST_INPUTS]:
+            yield _curve_chart(response, along)
         return
-    for name, curves in fit.curves(table).items():
-        if isinstance(fit, GroupFits):
-            yield from _group_charts(fit, curves, name)
-        else:
-            yield from _fit_charts(fit, curves)
-
-
-def _observed(curves: Curves) -> Array:
-    observed = curves.observed
-    assert observed is not None  # These are the rows that were fitted.
-    return observed
-
-
-def _lone_input(fit: Fit | GroupFits, curves: Curves) -> str | None:
-    # A function's inputs are the columns after its response.
-    inputs = curves.inputs if fit.model is None else fit.columns[1:]
-    return inputs[0] if len(inputs) == 1 and curves.table[inputs[0]].kind != "text" else None
-
-
-def _fit_charts(fit: Fit, curves: Curves) -> Iterator[Chart]:
-    observed = _observed(curves)
-    fitted = curves.values
-    response = curves.model.response
-    name = _lone_input(fit, curves)
-    if name is None:
-        yield against_observed(response, observed, fitted)
-        along = fitted
-        label = "predicted"
+    if response.along is None:
+        yield against_predicted(response.name, response.readings)
+    elif isinstance(response.curves, Trajectories):
+        yield from trajectories.response_charts(response)
     else:
-        along = numbers(curves.table, name, fit.date_origins.get(name))
-        label = label_of(fit, name)
-        yield chart(
-            "Data, curve and 95% confidence band",
-            label,
-            response,
-            partial(_draw_curve, curves, name),
-        )
-
-    yield chart(
-        f"Residuals of {response}" if fit.responses else "Residuals",
-        label,
-        "observed − predicted",
-        partial(draw_residuals, along, observed - fitted),
-    )
+        yield _curve_chart(response, response.along)
+    yield from _residual_charts(response)
 
 
-def _draw_curve(curves: Curves, name: str, axes: Axes) -> None:
-    x = numbers(curves.table, name, curves.origins.get(name))
-    scale_for(axes, x)
-    scatter(axes, x, _observed(curves))
-    axes.set_ylim(axes.get_ylim())  # So that a pole or a wide band doesn't flatten the data.
-    if curves.function is None:
-        extremes = x[[np.nanargmin(curves.values), np.nanargmax(curves.values)]]
-        x = np.concatenate([grid(axes, x), extremes])  # So that no narrow peak is missed.
-        curves = curves.at(np.zeros(len(x), int), name, x)
-    order = np.argsort(x)[:: len(x) // 2000 + 1]
-    value, lower, upper = (line[order] for line in curves.band("confidence"))
-    axes.fill_between(x[order], lower, upper, color=ORANGE, alpha=0.2, linewidth=0)
-    axes.plot(x[order], value, color=ORANGE, linewidth=1.4)
-
-
-def _group_charts(fits: GroupFits, whole: Curves, response: str) -> Iterator[Chart]:
-    table = whole.table
-    if (name := _lone_input(fits, whole)) is None:
-        yield against_observed(whole.model.response, _observed(whole), whole.values)
+def _residual_charts(response: Response, where: str = "") -> Iterator[Figure]:
+    if not response.has_curve:
         return
-    for label, fit, rows in islice(fits.matched(table), _MOST_GROUPS):
-        plot = partial(_draw_curve, fit.curves(table.subset(rows))[response], name)
-        yield chart(
-            f"{', '.join(fits.by)} {label}", label_of(fits, name), whole.model.response, plot
-        )
+    readings = pooled(response.readings)
+    inputs = response.inputs
+    if response.along is None:
+        inputs = [predictions_as_input(readings), *inputs]
+    elif not isinstance(response.curves, Trajectories):
+        inputs = [response.along]
+    for along in inputs[:MOST_INPUTS]:
+        title = f"Residuals of {response.name}{where} against {along.name}"
+        yield residual_chart(title, along, readings)
+    yield from undrawn([own.name for own in inputs])
+
+
+def _curve_chart(response: Response, along: Input) -> Chart:
+    readings = response.readings
+
+    def plot(axes: "Axes") -> None:
+        along.set_across(axes, readings)
+        marks.set_up(axes, readings.frame(1))
+        marks.draw_bars(axes, along.spread, readings)
+        marks.draw_points(axes, along.spread, readings.observed, readings.roles)
+        if response.has_curve:
+            rows = np.flatnonzero(readings.is_used)
+            marks.draw_line(axes, lines_of(response.curves, along, rows, _CURVE_POINTS))
+
+    title = "Data, curve and 95% confidence band" if response.has_curve else "Data"
+    legend = marks.legend_of(readings, marks.has_room_for_bars(readings)) + along.legend
+    return chart(title, along.label, response.name, plot, legend)

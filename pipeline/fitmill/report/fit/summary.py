@@ -1,27 +1,24 @@
 """A fit at a glance: verdict, equation, estimates, statistics."""
 
 import math
-from itertools import combinations, islice
+from itertools import combinations
 
+from fitmill.kinds.fitting.figures import FittedGroup
 from fitmill.kinds.fitting.group_result import GroupFits
 from fitmill.kinds.fitting.records import Parameter
 from fitmill.kinds.fitting.result import Fit
+from fitmill.report.group_table import GroupTable
 from fitmill.report.text import Grid, Summary, facts, figure, verdict, with_time_units
 
 _NOTABLE_CORRELATION = 0.9
 _MOST_CORRELATIONS = 6
-_MOST_GROUPS = 400
 
 
 def summarise(fit: Fit | GroupFits) -> Summary:
     equation = with_time_units(fit.formula, fit.date_origins, fit.time_units)
     if isinstance(fit, GroupFits):
-        hidden = len(fit.groups) - _MOST_GROUPS
-        footnote = f"… and {hidden:,} more; `fitmill runs export --what groups` writes them all."
         outcome = f"Fitted {len(fit):,} of {len(fit.groups):,} groups"
-        return Summary(
-            verdict(outcome, fit), equation, [_groups(fit)], footnote=footnote if hidden > 0 else ""
-        )
+        return Summary(verdict(outcome, fit), equation, [], groups=_groups(fit))
     method = "" if fit.interval_method == "auto" else f" {fit.interval_method}"
     header = ("estimate", "std. error", f"95%{method} interval")
     tables = [
@@ -31,7 +28,8 @@ def summarise(fit: Fit | GroupFits) -> Summary:
     ]
     if fit.responses:
         tables.append(_responses(fit))
-    return Summary(verdict("Fitted", fit), equation, [*tables, _statistics(fit)])
+    tables.append(_statistics(fit))
+    return Summary(verdict("Fitted", fit), equation, tables, usable_equation=fit.equation)
 
 
 def _responses(fit: Fit) -> Grid:
@@ -47,22 +45,19 @@ def _scale_name(fit: Fit) -> str:
     return names.get(fit.noise, "SD over the model's")
 
 
-def _groups(fits: GroupFits) -> Grid:
-    first = fits[next(iter(fits))]
-    names = [f"{name} (shared)" if name in fits.shared else name for name in first.parameters]
-    names += first.derived
-    rows = [(", ".join(fits.by), *names, "rows", "R²", "warnings")]
-    for label, entry in islice(fits.groups.items(), _MOST_GROUPS):
-        if entry["error"] is not None:
-            rows.append((label, *[""] * (len(names) + 2), entry["error"]))
-        else:
-            cells = (
-                f"{figure(own['value'], 5)} ± {figure(own['stderr'], 2)}"
-                for own in (entry["parameters"] | entry["derived"]).values()
-            )
-            codes = ", ".join(notice["code"] for notice in entry["warnings"])
-            rows.append((label, *cells, str(entry["rows"]), figure(entry["r2"], 4), codes))
-    return Grid(rows, "<" + ">" * (len(names) + 2) + "<")
+def _groups(fits: GroupFits) -> GroupTable:
+    first = next(iter(fits.succeeded.values()))
+    names = [f"{name} (shared)" if name in fits.shared else name for name in first["parameters"]]
+    header = [*names, *first["derived"], "rows", "R²"]
+    return GroupTable(fits.by, fits.groups, header, ">" * len(header), _group_figures)
+
+
+def _group_figures(group: FittedGroup) -> list[str]:
+    cells = [
+        f"{figure(own['value'], 5)} ± {figure(own['stderr'], 2)}"
+        for own in (group["parameters"] | group["derived"]).values()
+    ]
+    return [*cells, str(group["rows"]), figure(group["r2"], 4)]
 
 
 def _estimate(name: str, parameter: Parameter) -> tuple[str, ...]:

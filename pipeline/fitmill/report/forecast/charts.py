@@ -1,77 +1,101 @@
 """A forecast, after the recent past."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from fitmill.kinds.forecasting.observed import Observed
 from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
 from fitmill.kinds.forecasting.timeline import FILE_ORDER, Finder
-from fitmill.kinds.group_keys import grouping
-from fitmill.numerics.arrays import Array
-from fitmill.report.charts import BLUE, GREY, ORANGE, Chart, chart
+from fitmill.kinds.trace import Trace
+from fitmill.numerics.arrays import Array, rows_by_group
+from fitmill.report.charts import BLUE, GREY, ORANGE, Key, chart
+from fitmill.report.diagnostics import Input
+from fitmill.report.figures import Figure
+from fitmill.report.gallery import Gallery, View, readings_a_card
+from fitmill.report.readings import Lines, Readings
+from fitmill.report.scales import Scale
 from fitmill.tables.table import Table
 
-_MOST_GROUPS = 8
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_PAST = 3000
+_LEGEND = [Key("━", BLUE, "observed"), Key("━", ORANGE, "forecast and 95% interval")]
 
 
-def draw(result: Forecast | GroupForecasts, table: Table) -> Iterator[Chart]:
-    for title, forecast, own in islice(_series(result, table), _MOST_GROUPS):
-        plot = partial(_draw_forecast, forecast, own)
-        yield chart(title, forecast.time or "step", forecast.target, plot)
+def draw(result: Forecast | GroupForecasts, table: Table, trace: Trace) -> Iterator[Figure]:
+    if isinstance(result, GroupForecasts):
+        every = list(result.groups.values())
+        view = _view(result, every, result.positions(table), table, readings_a_card(len(every)))
+        yield Gallery.of([view], len(every), _LEGEND)
+    else:
+        view = _view(result, [result.to_json()], np.zeros(table.rows, int), table, _MOST_PAST)
+        yield chart("Forecast", view.along.label, result.target, partial(_draw, view), _LEGEND)
 
 
-def _series(
-    result: Forecast | GroupForecasts, table: Table
-) -> Iterator[tuple[str, Forecast, Table]]:
-    if isinstance(result, Forecast):
-        yield "Forecast", result, table
-        return
-    found = grouping(table, result.by, np.arange(table.rows))
-    positions = {label: position for position, label in enumerate(found.labels)}
-    for label, forecast in zip(result.succeeded, result.values(), strict=True):
-        rows = np.flatnonzero(found.groups == positions[label])
-        yield f"{', '.join(result.by)} {label}", forecast, table.subset(rows)
+def _view(
+    result: Forecast | GroupForecasts,
+    every: list[Mapping[str, Any]],
+    groups: Array,
+    table: Table,
+    most: int,
+) -> View:
+    """With at most so many values of each series' past. Dates are in seconds."""
+    values = table.numbers(result.target)
+    known = np.flatnonzero(np.isfinite(values) & (groups >= 0))
+    timeline = Finder(Observed(table, known, groups[known])).asked(result.time or FILE_ORDER)
+    is_dated = np.zeros(len(every), bool)
+    shown = []
+    times = []
+    lines = []
+    count = 0
+    for number, own in rows_by_group(groups[known]):
+        figures = every[number]
+        future = figures.get("times", [])
+        recent = max(8 * len(future), 6 * figures.get("season", 1), 60)
+        rows = timeline.ordered(known[own])[-min(recent, most) :]
+        is_uneven = any(notice["code"] == "uneven_times" for notice in figures.get("warnings", []))
+        if timeline.times is None or is_uneven:
+            times.append(
+                np.arange(-len(rows), 0) + float(future[0] or 0 if future else len(own) + 1)
+            )
+        else:
+            times.append(timeline.times.values[rows])
+            is_dated[number] = timeline.times.kind == "date"
+        if future:
+            x = np.array(future, "datetime64[s]" if is_dated[number] else float).astype(float)
+            band = figures["values"], figures["lower"], figures["upper"]
+            lines.append((np.full(len(x), count), x, *band))
+        shown.append(rows)
+        count += len(rows)
+    rows = np.concatenate(shown)
+    unknown = np.full(len(rows), np.nan)
+    readings = Readings(groups[rows], values[rows], unknown, unknown, np.zeros(len(rows), int))
+    name = result.time or "step"
+    along = Input(name, name, np.concatenate(times), Scale())
+    ahead = Lines(*map(np.concatenate, zip(*lines, strict=True)))
+    return View(result.target, along, readings, ahead, is_dated=is_dated)
 
 
-def _past(forecast: Forecast, table: Table) -> tuple[Array, Array]:
-    """The times and values that were observed, with times of the same sort as the forecast's."""
-    values = table.numbers(forecast.target)
-    rows = np.flatnonzero(np.isfinite(values))
-    observed = Observed(table, rows, np.zeros(len(rows), int))
-    timeline = Finder(observed).asked(forecast.time or FILE_ORDER)
-    rows = timeline.ordered(rows)
-    is_counted = any(notice.code == "uneven_times" for notice in forecast.warnings)
-    if timeline.times is None or is_counted:
-        return np.arange(-len(rows), 0) + float(forecast.times[0] or 0), values[rows]
-    times = timeline.times.values[rows]
-    return times.astype("datetime64[s]") if timeline.times.kind == "date" else times, values[rows]
+def _draw(view: View, axes: "Axes") -> None:
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-
-def _draw_forecast(forecast: Forecast, table: Table, axes: Axes) -> None:
-    past, values = _past(forecast, table)
-    future = np.array(forecast.times, "datetime64[s]" if past.dtype.kind == "M" else float)
-    recent = slice(-min(max(8 * len(future), 6 * forecast.season, 60), 3000), None)
-    axes.plot(past[recent], values[recent], color=BLUE, linewidth=1.2, label="observed")
-    axes.fill_between(
-        future,
-        forecast.lower,
-        forecast.upper,
-        color=ORANGE,
-        alpha=0.25,
-        linewidth=0,
-        label="95% interval",
-    )
-    axes.plot(
-        future,
-        forecast.values,
-        color=ORANGE,
-        marker="o" if len(future) < 30 else "",
-        markersize=2.5,
-        label="forecast",
-    )
+    is_timed = np.isfinite(view.along.values)
+    past = view.along.values[is_timed]
+    _, future, values, lower, upper = view.lines
+    if view.is_dated is not None and view.is_dated[0]:
+        past, future = past.astype("datetime64[s]"), future.astype("datetime64[s]")
+        axes.xaxis.axis_date()
+        ticks = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(ticks)
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]
+    axes.plot(past, view.readings.observed[is_timed], color=BLUE, linewidth=1.2)
+    if len(future) == 1:  # A band would have no width.
+        axes.vlines(future, lower, upper, color=ORANGE, alpha=0.35, linewidth=7, gid="band")
+    else:
+        axes.fill_between(future, lower, upper, color=ORANGE, alpha=0.25, linewidth=0, gid="band")
+    axes.plot(future, values, color=ORANGE, marker="o" if len(future) < 30 else "", markersize=2.5)
     axes.axvline(past[-1], color=GREY, linewidth=0.6)
-    axes.legend()

@@ -1,12 +1,12 @@
 """A forecast at a glance."""
 
 import math
-from itertools import islice
+from typing import Any
 
 from fitmill.kinds.forecasting.result import Effect, Forecast, GroupForecasts, Time
+from fitmill.report.group_table import GroupTable
 from fitmill.report.text import Grid, Summary, facts, figure, verdict, with_time_units
 
-_MOST_GROUPS = 400
 _MOST_MODELS = 6
 
 
@@ -14,11 +14,10 @@ def summarise(forecast: Forecast | GroupForecasts) -> Summary:
     units = with_time_units("", {}, forecast.time_units)
     if isinstance(forecast, GroupForecasts):
         outcome = f"Forecast {len(forecast):,} of {len(forecast.groups):,} series"
-        hidden = len(forecast.groups) - _MOST_GROUPS
         footnote = "`fitmill runs export --what groups` writes every step of every series."
-        if hidden > 0:
-            footnote = f"… and {hidden:,} more. {footnote}"
-        return Summary(verdict(outcome, forecast), units, [_groups(forecast)], footnote=footnote)
+        header = ("next", forecast.target, "95% interval", "last step", "over naive")
+        groups = GroupTable(forecast.by, forecast.groups, header, "<><>>", _group_figures)
+        return Summary(verdict(outcome, forecast), units, [], footnote=footnote, groups=groups)
     steps = [
         (_time(step["time"]), figure(step["value"]), _interval(step["lower"], step["upper"]))
         for step in forecast.table()
@@ -81,19 +80,11 @@ def _models(forecast: Forecast) -> Grid:
     return Grid([("weight", "model"), *rows], "><")
 
 
-def _groups(forecasts: GroupForecasts) -> Grid:
-    figures = ("next", forecasts.target, "95% interval", "last step", "over naive")
-    rows: list[tuple[str, ...]] = [(", ".join(forecasts.by), *figures, "warnings")]
-    for label, group in islice(forecasts.groups.items(), _MOST_GROUPS):
-        if group["error"] is not None:
-            rows.append((label, *[""] * len(figures), group["error"]))
-            continue
-        cells = (
-            _time(group["times"][0]),
-            figure(group["values"][0]),
-            _interval(group["lower"][0], group["upper"][0]),
-            figure(group["values"][-1]),
-            figure(group["backtest"]["ratio"], 3),
-        )
-        rows.append((label, *cells, ", ".join(notice["code"] for notice in group["warnings"])))
-    return Grid(rows, "<<><>><")
+def _group_figures(group: dict[str, Any]) -> list[str]:
+    return [
+        _time(group["times"][0]),
+        figure(group["values"][0]),
+        _interval(group["lower"][0], group["upper"][0]),
+        figure(group["values"][-1]),
+        figure(group["backtest"]["ratio"], 3),
+    ]
