@@ -1,4 +1,5 @@
 import json
+import shutil
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ import fitmill
 from fitmill.cli.app import run
 from fitmill.store.database import Database
 from fitmill.store.liveness import live_workers
+from tests.browsing import QUIET
 from tests.models import register
 from tests.servers import Postgres, Redis, Worker, eventually, free_port
 
@@ -117,3 +119,25 @@ def saved(request, tmp_path, monkeypatch):
         return path
 
     return save
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    assert program, "Chromium is not installed; `make test` installs it."
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    page, problems = browser.new_page(), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("dialog", lambda dialog: problems.append(dialog.message))
+    yield page
+    page.close()
+    assert problems == []

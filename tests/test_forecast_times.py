@@ -6,6 +6,7 @@ import pytest
 
 import fitmill
 from fitmill import ForecastJob, InputError
+from tests.browsing import has_its_data_drawn
 from tests.data import codes, seasonal
 
 COUNT = np.arange(36)
@@ -55,7 +56,7 @@ def test_a_stored_run_finds_the_same_time(name):
         table = pd.DataFrame(TIMES[name][0]).assign(y=LINE)[::-1]
         run = client.run(table, ForecastJob(target="y", horizon=2))
         assert client.rerun(run).result == run.result
-        assert "<svg" in client.report(run)
+        assert has_its_data_drawn(client.report(run))
 
 
 @pytest.mark.parametrize("index", [1990 + COUNT, pd.Index(COUNT, name="step"), MONTHS])

@@ -147,3 +147,22 @@ def test_a_name_that_several_runs_have_is_refused(cli):
     for _ in range(2):
         cli("fit", ROD, ROD_FORMULA, "--name", "rod")
     assert "several runs" in cli("runs", "show", "rod").err
+
+
+def test_a_list_ranks_only_scores_that_compare(client, cli):
+    data = friedman(60, 5)
+    for name, job in {
+        "one input": FitJob(formula="y = a*x4 + b"),
+        "two inputs": FitJob(formula="y = a*x4 + c*x1 + b"),
+        "few rows": FitJob(formula="y = a*x4 + b", where="x1 < 0.5"),
+        "other response": FitJob(formula="x1 = a*x4 + b"),
+        "weighted": FitJob(formula="y = a*x4 + b", sigma="10"),
+    }.items():
+        client.run(data, job, name=name)
+    sections = cli("runs", "list", "--sort", "score").out.split("\n\n")
+    assert [section.count("succeeded") for section in sections] == [1, 1, 1, 2]
+    heading, _, best, _ = sections[-1].splitlines()
+    assert (heading.startswith("RSS of y, 60 rows"), "two inputs" in best) == (True, True)
+    assert [row["name"] for row in client.runs(search="INPUT tw")] == ["two inputs"]
+    assert (client.count(search="input"), client.count(limit=1)) == (2, 5)
+    assert "No runs match, of 5" in cli("runs", "list", "--name", "input").out

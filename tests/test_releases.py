@@ -15,6 +15,7 @@ from fitmill import FitJob
 from fitmill.store import schema
 from fitmill.store.database import Database
 from fitmill.store.takeover import EARLIER_RELEASES
+from tests.browsing import has_its_data_drawn
 from tests.data import DECAY, ROD, ROOT, decay
 from tests.fixtures.write_release import FINISHED, predictions, press_control_c
 
@@ -65,7 +66,7 @@ def test_every_run_is_shown_whole_and_reported(release, client, database, cli):
         assert contains(shown["job"], job)
         assert contains(shown["result"], result)
         assert run_id in cli("runs", "show", run_id).out
-        assert ("<svg" in client.report(run_id)) or result is None
+        assert has_its_data_drawn(client.report(run_id)) == (result is not None)
 
 
 def test_every_model_predicts_as_it_did(release, client, tmp_path):
@@ -142,6 +143,9 @@ def test_a_database_of_the_first_schema_opens_whole(tmp_path):
                 {"made": "for tests"},
                 True,
             )
+        rows = client.runs()
+        assert all((row["basis"] is None) == (row["status"] != "succeeded") for row in rows)
+        assert all(row["dataset"][:12] in row["basis"] for row in rows if row["basis"])
         assert client.rerun("rod").score == pytest.approx(0.010507)
         assert client.data("rod").to_dict() == fitmill.read(ROD).to_dict()
 
