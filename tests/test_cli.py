@@ -105,3 +105,9 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     os.close(screen)
     assert b"best so far" in shown
     assert b"100%" in shown
+
+
+def test_predictions_go_to_a_file_as_they_would_to_the_screen(cli, tmp_path):
+    cli("fit", ROD, ROD_FORMULA, "--name", "rod")
+    assert cli("predict", "rod", ROD, "-o", tmp_path / "out.csv").out == ""
+    assert (tmp_path / "out.csv").read_text() == cli("predict", "rod", ROD).out

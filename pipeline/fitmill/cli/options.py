@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -21,6 +22,9 @@ File = Annotated[
 ]
 RunReference = Annotated[str, Parameter(help="A run's id, the start of it, or its name.")]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print strict JSON.")]
+Output = Annotated[
+    Path | None, Parameter(name=["--output", "-o"], help="A file, in place of standard output.")
+]
 Pick = Annotated[int | None, Parameter(help="Use this row of discover's table of models.")]
 Reading = Annotated[ReadOptions | None, flags("Reading the file")]
 

@@ -21,7 +21,10 @@ def print_json(value: Any) -> None:
     print(json_text(value))
 
 
-def write_file(path: Path, text: str) -> None:
+def write_out(path: Path | None, text: str) -> None:
+    if path is None:
+        sys.stdout.write(text)
+        return
     try:
         path.write_text(text, encoding="utf-8")
     except OSError as error:

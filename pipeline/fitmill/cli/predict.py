@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import fitmill
-from fitmill.cli.options import AsJson, File, Pick, Reading
+from fitmill.cli.options import AsJson, File, Output, Pick, Reading
 
 
 def predict(
@@ -19,9 +19,11 @@ def predict(
         str | None, Parameter(help="Find this input from each row's reading of the response.")
     ] = None,
     pick: Pick = None,
+    output: Output = None,
     reading: Reading = None,
     json: AsJson = False,
 ) -> None:
+    from fitmill.cli.output import write_out
     from fitmill.report.export import json_text
     from fitmill.report.runs import describe_accuracy
     from fitmill.report.spreadsheet import as_records, csv_text, joined
@@ -35,9 +37,6 @@ def predict(
     table = as_table(file, reading, result.mentions)
     result = result.pick(pick)
     columns = joined(table, result.solutions(table, solve) if solve else result.predictions(table))
-    if json:
-        print(json_text(as_records(columns)))
-    else:
-        sys.stdout.write(csv_text(columns))
+    write_out(output, json_text(as_records(columns)) + "\n" if json else csv_text(columns))
     for accuracy in [] if solve else result.accuracy(table):
         print(describe_accuracy(accuracy), file=sys.stderr)

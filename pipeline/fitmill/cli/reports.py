@@ -22,11 +22,11 @@ def report(
         Path | None, Parameter(name=["--output", "-o"], help="By default, the run's id with .html.")
     ] = None,
 ) -> None:
-    from fitmill.cli.output import write_file
+    from fitmill.cli.output import write_out
 
     with fitmill.Client() as client:
         run_id = client.row(run)["id"]
-        write_file(output := output or Path(f"{run_id}.html"), client.report(run_id))
+        write_out(output := output or Path(f"{run_id}.html"), client.report(run_id))
     print(f"Wrote {output}.", file=sys.stderr)
 
 

@@ -1,7 +1,6 @@
 """`fitmill runs`: look at stored runs, and act on them."""
 
 import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import App, Parameter
@@ -10,6 +9,7 @@ import fitmill
 from fitmill.cli import bulk
 from fitmill.cli.options import (
     AsJson,
+    Output,
     Pick,
     Placement,
     Placing,
@@ -27,7 +27,7 @@ from fitmill.cli.output import (
     print_run,
     progress_bar,
     warn_if_absent,
-    write_file,
+    write_out,
 )
 from fitmill.report.export import Content, Format, exported
 from fitmill.report.listing import PAGE_ROWS, listing
@@ -111,9 +111,7 @@ def export(
     form: Annotated[
         Format | None, Parameter(name="--format", help="By default, from the file's name.")
     ] = None,
-    output: Annotated[
-        Path | None, Parameter(name=["--output", "-o"], help="By default, standard output.")
-    ] = None,
+    output: Output = None,
     pick: Pick = None,
 ) -> None:
     """Write a run's model, result, history, groups or data."""
@@ -124,10 +122,7 @@ def export(
     )
     with fitmill.Client() as client:
         text = exported(client, run, what or ("result" if form == "csv" else "model"), form, pick)
-    if output:
-        write_file(output, text)
-    else:
-        sys.stdout.write(text)
+    write_out(output, text)
 
 
 @app.command
