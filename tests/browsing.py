@@ -30,7 +30,7 @@ _CUT_NUMBERS = """() => {
 def assert_fits_a_phone(page):
     page.set_viewport_size(PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-    assert page.evaluate(_CUT_NUMBERS) == []
+    assert not (cut := page.evaluate(_CUT_NUMBERS)), cut
 
 
 def has_its_data_drawn(report):

@@ -216,7 +216,8 @@ def test_the_report_draws_each_experiment_and_the_hidden_states(cli, tmp_path):
         run = cli("fit", EXAMPLES / "oral_dose.csv", model, split, "subject", "--json").json
         assert cli("report", run["id"], "--output", tmp_path / f"{split}.html").status == 0
         page = (tmp_path / f"{split}.html").read_text()
-        for text in ("subject A", "subject C", "Hidden state gut", "Hidden state body"):
+        labels = ("subject A", "subject C") if split == "--experiment" else ('left">A<', 'left">C<')
+        for text in (*labels, "Hidden state gut", "Hidden state body"):
             assert text in page
     new = write_csv(tmp_path / "new.csv", {"time": [1], "dose": [5], "subject": ["B"]})
     assert "confidence_lower" in cli("predict", run["id"], new).out

@@ -10,8 +10,8 @@ from fitmill.report.text import Grid
 _PIECES = re.compile(r"((?<![\w.])-?\d[\d.]*(?:e[-+]?\d+)?(?![\w.]))|((?<!\*)\*(?!\*)|[/,])")
 # In characters.
 _GAP = 1
-_PHONE = 42
-_PAPER = 105
+_PHONE = 41
+_PAPER = 118
 _WIDEST_CELL = 22
 _LONGEST_NUMBER = 30
 _LONGEST_MARKED = 20_000
