@@ -5,7 +5,7 @@ from scipy.optimize import least_squares
 
 import fitmill
 from fitmill.curvefit.noise.gaussian import Gaussian
-from tests.data import DECAY, codes, decay, values
+from tests.data import DECAY, codes, decay, values, wells
 
 
 def curve(x, a, k, c):
@@ -188,3 +188,20 @@ def test_exact_data_has_no_lack_of_fit():
     assert codes(fitmill.fit({"x": x, "y": curve(x, 3, 0.7, 1)}, DECAY)) == codes(
         fitmill.fit(decay(), DECAY)
     )
+
+
+@pytest.mark.parametrize(("rows", "wild"), [(40, [12]), (12, [3]), (3000, [5, 700, 2000])])
+def test_wild_readings_are_named(rows, wild):
+    data = decay(rows)
+    data["y"][wild] = 300
+    notice = fitmill.fit(data, DECAY).warnings[0]
+    assert notice.code == "wild_values"
+    assert f"{len(wild)} reading(s), such as 300," in notice.message
+    assert codes(fitmill.fit(data, DECAY, loss="cauchy")) == []
+
+
+def test_of_many_groups_only_those_with_a_wild_reading_are_warned_of_it():
+    data = wells([15, 20, 30] * 100)
+    data.loc[data.index[data["well"] == "w7"][9], "y"] = -2
+    fits = fitmill.fit_each(data, DECAY, by="well")
+    assert [well for well in fits if "wild_values" in codes(fits[well])] == ["w7"]

@@ -13,7 +13,7 @@ from pypdf import PdfReader
 
 import fitmill
 from fitmill import DiscoverJob, FitJob, ForecastJob
-from fitmill.report.outliers import find_outliers
+from fitmill.curvefit.inference.outliers import find_outliers
 from fitmill.report.scales import Scale
 from tests.browsing import HOSTILE, assert_fits_a_phone
 from tests.data import DECAY, decay, friedman, seasonal, uniform_inputs, wells

@@ -115,5 +115,6 @@ def group_notices(groups: Mapping[str, Any], done: str) -> Iterator[Notice]:
 
 
 def _with_example(messages: Mapping[str, str]) -> str:
-    first = next(iter(messages))
-    return f"{listed(messages)}. {first}: {messages[first]}"
+    first, *others = messages
+    example = f"{first}: {messages[first]}"
+    return f"{listed(messages)}. {example}" if others else example

@@ -10,7 +10,7 @@ from fitmill.curvefit.auto.contenders import noise_ceiling
 from fitmill.curvefit.auto.multistart import MOST_STEPS
 from fitmill.curvefit.groups.batch_search import search_batch
 from fitmill.curvefit.groups.batches import Groups
-from fitmill.curvefit.groups.outliers import far_noisier
+from fitmill.curvefit.groups.noisiest import far_noisier
 from fitmill.curvefit.inference.covariance import Inference, infer
 from fitmill.curvefit.inference.exchanges import with_exchanges
 from fitmill.curvefit.inference.jacobian import Assess

@@ -8,7 +8,7 @@ import numpy as np
 from fitmill.curvefit.groups import shared_intervals
 from fitmill.curvefit.groups.batches import Groups
 from fitmill.curvefit.groups.joint import BatchFit, Joint, unabsorbed
-from fitmill.curvefit.groups.outliers import far_noisier
+from fitmill.curvefit.groups.noisiest import far_noisier
 from fitmill.curvefit.groups.separate import FitEach
 from fitmill.curvefit.groups.shared_frequency import frequency_starts
 from fitmill.curvefit.inference.covariance import Inference, infer

@@ -9,6 +9,7 @@ from fitmill.curvefit.auto.patterns import lacks_fit
 from fitmill.curvefit.auto.plausibility import has_needle, has_pole
 from fitmill.curvefit.inference.derived import gradients, quantities
 from fitmill.curvefit.inference.jacobian import Assess, Estimates
+from fitmill.curvefit.inference.outliers import wild_readings
 from fitmill.curvefit.inference.responses import response_sums
 from fitmill.curvefit.inference.scatter import scatter_of
 from fitmill.curvefit.local.reweighting import weighted_at
@@ -56,6 +57,7 @@ class Inference(Rows):
     by_response: Array  # As from `response_sums`.
     rivals: Array  # As in `Solutions`.
     rival_rss: Array
+    wild: Array  # As from `wild_readings`.
 
     # Masks, (members, parameters).
     at_bound: Array
@@ -140,6 +142,8 @@ def infer(problem: Problem, optimum: Estimates, found: Solutions, interval: str)
     has_pattern = lacks_fit(judged, residuals)
     is_dense = np.broadcast_to(noise.is_dense(problem, values), residuals.shape)
     scatter = scatter_of(judged, values, residuals, is_dense, for_errors.root, dof)
+    # A robust loss is not misled, and a missing term passes for wild readings.
+    is_judged = is_dense & ~has_pattern[:, None] & noise.has_likelihood
     moves = slopes != 0
     is_stuck = (moves & flat[:, None]).any(axis=2) | ~(moves & ~at_bound[:, None]).any(axis=2)
     inference = Inference(
@@ -160,6 +164,9 @@ def infer(problem: Problem, optimum: Estimates, found: Solutions, interval: str)
         by_response=response_sums(problem, values),
         rivals=found.rivals,
         rival_rss=found.rival_rss,
+        wild=wild_readings(
+            judged, values, residuals, is_judged, for_errors.root, noise, scatter.is_uneven
+        ),
         at_bound=at_bound,
         flat=flat,
         confounded=for_errors.confounded[:, :size],

@@ -47,7 +47,7 @@ def scatter_of(
     if not len(suspects):
         return found
     own = problem.members(suspects)
-    rotated = _slopes(own, values[suspects]) @ root[suspects, : values.shape[1]]
+    rotated = rotated_slopes(own, values[suspects], root[suspects])
     leverages = np.minimum(np.vecdot(rotated, rotated), _MOST_LEVERAGE)
     squares = shares[suspects] / (1 - leverages)
     tested = squares * is_row[suspects]
@@ -85,12 +85,12 @@ def _covariates(problem: Problem, values: Array, is_row: Array) -> Array:
     return np.asarray(covariates / np.where(deviations > 1e-9, deviations, np.inf))
 
 
-def _slopes(problem: Problem, values: Array) -> Array:
-    """The Jacobian that the covariance came from: (members, rows, parameters)."""
+def rotated_slopes(problem: Problem, values: Array, root: Array) -> Array:
+    """The Jacobian times the covariance's root. A row's squared length is its leverage."""
     *slopes, _ = problem.model.jacobian(values, problem.observations)
     shape = (len(values), problem.rows)
     jacobian = np.stack([np.broadcast_to(slope, shape) for slope in slopes], axis=2)
-    return finite_slope(jacobian)
+    return np.asarray(finite_slope(jacobian) @ root[:, : values.shape[1]])
 
 
 def _tails(squares: Array, is_row: Array, has_likelihood: bool) -> Array:

@@ -62,6 +62,10 @@ _UNEVEN = (
     "The scatter is not the same along the curve. The standard errors and bands ignore that{}. "
     "Try --noise poisson or proportional, or give each row's deviation with --sigma or --weights."
 )
+_WILD = (
+    "{count:.0f} reading(s), such as {value:.6g}, lie far further from the curve than the rest, "
+    "and pull it towards them. Check them, and leave any mistake out with --where{also}."
+)
 _INEXACT = (
     "Integrating more finely changes the fitted curve, so the estimates may be wrong. The solution "
     "is very sensitive, as a chaotic one is, or a rate is rough. Fit a shorter span of time."
@@ -95,6 +99,10 @@ def fit_notices(
     def add(fit: SupportsIndex, code: str, message: str) -> None:
         notices[fit].append({"code": code, "message": message})
 
+    also = ", or use --loss cauchy" if job.noise == "gaussian" else ""
+    wild, worst = found.wild.T
+    for fit in np.flatnonzero(wild):
+        add(fit, "wild_values", _WILD.format(count=wild[fit], value=worst[fit], also=also))
     uneven = _UNEVEN.format(
         ", but the intervals allow for it" if job.interval == "auto" else ", as do these intervals"
     )
@@ -104,9 +112,9 @@ def fit_notices(
         ("pole_in_data", _POLE, found.pole),
         ("narrow_peak", _NEEDLE, found.needle),
         ("lack_of_fit", _LACK_OF_FIT, found.lacks_fit),
-        ("lack_of_fit", _NOISIEST, found.is_noisiest & ~found.lacks_fit),
+        ("lack_of_fit", _NOISIEST, found.is_noisiest & ~found.lacks_fit & (wild == 0)),
         ("integration_error", _INEXACT, found.is_inexact),
-        ("uneven_scatter", uneven, found.is_uneven),
+        ("uneven_scatter", uneven, found.is_uneven & (wild == 0)),
         ("no_spare_rows", _NO_SPARE_ROWS, found.dof <= 0),
     ):
         for fit in np.flatnonzero(applies):

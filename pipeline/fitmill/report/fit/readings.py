@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from fitmill.curvefit.inference.outliers import find_outliers
 from fitmill.kinds.fitting.predict import Curves
 from fitmill.kinds.fitting.result import Fitted
 from fitmill.kinds.fitting.trajectories import Trajectories
 from fitmill.kinds.trace import Role
 from fitmill.numerics.arrays import Array
 from fitmill.report.diagnostics import Input
-from fitmill.report.outliers import find_outliers
 from fitmill.report.readings import Lines, Readings
 from fitmill.report.scales import Frame
 
