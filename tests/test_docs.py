@@ -1,4 +1,7 @@
-"""The manual's examples run. Blocks marked `console` need a second terminal or an install."""
+"""The manual's examples run, and print what it shows.
+
+Blocks marked `console` need a second terminal or an install.
+"""
 
 import os
 import re
@@ -17,10 +20,26 @@ from tests.servers import Worker
 
 PAGES = [ROOT / "README.md", EXAMPLES / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUNNERS = {"sh": ["sh", "-ec"], "python": [sys.executable, "-c"]}
+QUEUEING = ("cluster.md", "python.md")
+NUMBER = re.compile(r"(\d+\.\d+(?:e[-+]\d+)?)")
 
 
 def blocks(page, *languages):
-    return re.findall(rf"^```({'|'.join(languages)})\n(.*?)^```", page.read_text(), re.M | re.S)
+    """Each block's language and code, and the output that is shown right below it, if any."""
+    body = r"((?:(?!```).*\n)*)```\n"
+    pattern = rf"^```({'|'.join(languages)})\n{body}(?:\n```text\n{body})?"
+    return re.findall(pattern, page.read_text(), re.M)
+
+
+def assert_shows(printed, shown):
+    """`shown` may be wrapped, have numbers rounded, and leave parts out at an ellipsis."""
+    printed = " ".join(printed.split())
+    for part in shown.split("…"):
+        pieces = NUMBER.split(" ".join(part.split()))
+        pattern = NUMBER.pattern.join(map(re.escape, pieces[::2]))
+        numbers = pytest.approx(list(map(float, pieces[1::2])), rel=1e-3)
+        matches = re.finditer(f"(?={pattern})", printed)
+        assert any(list(map(float, own.groups())) == numbers for own in matches), (part, printed)
 
 
 @pytest.mark.parametrize(
@@ -28,19 +47,18 @@ def blocks(page, *languages):
     [each for each in PAGES if blocks(each, *RUNNERS)],
     ids=lambda page: str(page.relative_to(ROOT)),
 )
-def test_examples(page, redis_server, tmp_path, monkeypatch):
+def test_examples(page, tmp_path, monkeypatch, request):
     (tmp_path / "examples").symlink_to(EXAMPLES)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    with Worker():
-        for language, code in blocks(page, *RUNNERS):
-            done = subprocess.run(
-                [*RUNNERS[language], code],
-                cwd=tmp_path,
-                capture_output=True,
-                text=True,
-                timeout=120,
-            )
-            assert done.returncode == 0, f"{code}\n{done.stderr}"
+    if page.name in QUEUEING:
+        request.getfixturevalue("redis_server")
+        request.addfinalizer(Worker().kill)
+    for language, code, shown in blocks(page, *RUNNERS):
+        done = subprocess.run(
+            [*RUNNERS[language], code], cwd=tmp_path, capture_output=True, text=True, timeout=120
+        )
+        assert done.returncode == 0, f"{code}\n{done.stderr}"
+        assert_shows(done.stdout + done.stderr, shown)
 
 
 def test_sample_sql(client, database):
@@ -48,14 +66,9 @@ def test_sample_sql(client, database):
     with database.reading() as connection:
         names = [
             connection.scalar(sa.text(query))
-            for _, query in blocks(ROOT / "docs/history.md", "sql")
+            for _, query, _ in blocks(ROOT / "docs/history.md", "sql")
         ]
     assert names == ["line", "line"]
-
-
-def test_the_readme_shows_the_real_report(cli):
-    [(_, shown)] = blocks(ROOT / "README.md", "text")
-    assert cli("fit", ROD, ROD_FORMULA).out.startswith(shown)
 
 
 def test_links_lead_somewhere_and_the_language_is_listed_whole():
