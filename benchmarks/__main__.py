@@ -1,7 +1,9 @@
-"""Run the benchmarks, or those named, and print each figure beside its target."""
+"""Run the benchmarks, or those named, and print each figure beside its target, then the misses."""
 
 import sys
 from importlib import import_module
+
+from benchmarks.measure import misses
 
 SUITES = (
     "population",
@@ -22,6 +24,7 @@ SUITES = (
     "cluster",
     "files",
     "history",
+    "reports",
     "startup",
     "features",
     "floors",
@@ -33,4 +36,8 @@ for suite in sys.argv[1:] or SUITES:
         sys.exit(f"There is no benchmark '{suite}'. Choose from: {', '.join(SUITES)}.")
     module = import_module(f"benchmarks.{suite}")
     print(f"\n{suite}: {module.__doc__.splitlines()[0]}", flush=True)
+    earlier = len(misses)
     module.run()
+    misses[earlier:] = (f"  {suite:<14}{line}" for line in misses[earlier:])
+
+print(f"\n{len(misses)} target(s) missed", *misses, sep="\n")

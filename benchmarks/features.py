@@ -4,61 +4,57 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 import fitmill
+from benchmarks import feature_tables as tables
 from benchmarks.cluster import queued, workers
 from benchmarks.measure import timed
 from fitmill.kinds.registry import KINDS
-from tests.data import friedman, seasonal
+from tests.odes import ORAL
 from tests.servers import FITMILL
 
-CURVE = {"kind": "fit", "formula": "y = c + a*logistic(x, m, r) + b*x"}
+FORMULA = "y = c + a*logistic(x, m, r) + b*x"
+CURVE = {"kind": "fit", "formula": FORMULA}
 DISCOVER = {"kind": "discover", "target": "y"}
-
-
-def curves(rows):
-    rng, x = (
-        np.random.default_rng(0),
-        np.tile(np.linspace(0, 10, 50), rows // 50) + np.arange(rows) // 50 / rows,
-    )
-    return {
-        "g": np.arange(rows) // 50,
-        "x": x,
-        "y": 1 + 3 / (1 + np.exp(2 * (4 - x))) + 0.1 * x + rng.normal(0, 0.1, rows),
-    }
-
-
-def table(rows):
-    return friedman(rows, 14)
-
-
-def shops(rows):
-    return {"g": np.arange(rows) // 50, "y": seasonal(rows)}
-
-
-def series(rows):
-    return {"y": seasonal(rows)}
-
+FORECAST = {"kind": "forecast", "target": "y", "horizon": 24}
+EQUATIONS = {"kind": "fit", "formula": ORAL.replace("conc", "y")}
+BINOMIAL = {"formula": "y = logistic(x, m, r)", "noise": "binomial", "trials": "20"}
 
 # Each has its data, its job, and its usual number of rows. It is also run with ten times as many.
 FEATURES = {
-    "fit": (curves, CURVE, 100_000),
-    "fit, es": (curves, CURVE | {"method": "es"}, 5_000),
-    "fit, huber": (curves, CURVE | {"loss": "huber"}, 50_000),
-    "fit, profile": (curves, CURVE | {"interval": "profile"}, 50_000),
-    "fit, bootstrap": (curves, CURVE | {"interval": "bootstrap"}, 2_000),
-    "fit, by": (curves, CURVE | {"by": "g"}, 50_000),
-    "fit, by, huber": (curves, CURVE | {"by": "g", "loss": "huber"}, 1_000),
-    "fit, shared": (curves, CURVE | {"by": "g", "shared": "r"}, 10_000),
+    "fit": (tables.curves, CURVE, 100_000),
+    "fit, es": (tables.curves, CURVE | {"method": "es"}, 5_000),
+    "fit, huber": (tables.curves, CURVE | {"loss": "huber"}, 50_000),
+    "fit, profile": (tables.curves, CURVE | {"interval": "profile"}, 50_000),
+    "fit, bootstrap": (tables.curves, CURVE | {"interval": "bootstrap"}, 2_000),
+    "fit, derived": (tables.curves, CURVE | {"formula": f"{FORMULA}; x90 = m + 2.2/r"}, 50_000),
+    "fit, poisson": (tables.counts, CURVE | {"noise": "poisson"}, 50_000),
+    "fit, binomial": (tables.shares, CURVE | BINOMIAL, 50_000),
+    "fit, proportional": (tables.relative, CURVE | {"noise": "proportional"}, 50_000),
+    "fit, responses": (
+        tables.two_responses,
+        CURVE | {"formula": f"{FORMULA}; z = d*logistic(x, m, r)"},
+        50_000,
+    ),
+    "fit, voigt": (tables.spectrum, CURVE | {"formula": "y = c + a*voigt(x, m, s, h)"}, 20_000),
+    "fit, by": (tables.curves, CURVE | {"by": "g"}, 50_000),
+    "fit, by, huber": (tables.curves, CURVE | {"by": "g", "loss": "huber"}, 10_000),
+    "fit, by, poisson": (tables.counts, CURVE | {"by": "g", "noise": "poisson"}, 10_000),
+    "fit, shared": (tables.curves, CURVE | {"by": "g", "shared": "r"}, 10_000),
+    "equations": (tables.subjects, EQUATIONS | {"experiment": "g"}, 1_000),
+    "equations, by": (tables.subjects, EQUATIONS | {"by": "g"}, 500),
     **{
-        f"discover, {method}": (table, DISCOVER | {"method": method}, 100_000)
+        f"discover, {method}": (tables.table, DISCOVER | {"method": method}, 100_000)
         for method in ("auto", "mia", "ria", "combi", "multi")
     },
-    "forecast": (series, {"kind": "forecast", "target": "y", "horizon": 24}, 2_000),
-    "forecast, by": (shops, {"kind": "forecast", "target": "y", "horizon": 12, "by": "g"}, 10_000),
+    "discover, a law": (tables.law, DISCOVER, 100_000),
+    "discover, messy": (tables.messy, DISCOVER, 20_000),
+    "forecast": (tables.series, FORECAST, 2_000),
+    "forecast, inputs": (tables.promoted, FORECAST | {"inputs": "promo"}, 2_000),
+    "forecast, by": (tables.shops, FORECAST | {"horizon": 12, "by": "g"}, 10_000),
 }
+PREDICTED = ("fit", "fit, by", "equations", "discover, auto")
 
 
 def command(*words):
@@ -82,24 +78,24 @@ def measure(client, path, label, data, job):
     local, result = timed(lambda: getattr(fitmill, job["kind"])(data, **options))
     on_queue, run = queued(client, data, KINDS[job["kind"]].job(**job))
     show(label, rows, local, command(job["kind"], path, *flags), on_queue)
-    if label in ("fit", "fit, by", "discover, auto"):
-        show(
-            "  predict",
-            rows,
-            timed(lambda: result.predict(data))[0],
-            command("predict", run.id, path),
-        )
-        show(
-            "  report",
-            rows,
-            timed(lambda: client.report(run))[0],
-            command("report", run.id, "-o", path.with_suffix(".html")),
-        )
+    uses = {}
+    if label in PREDICTED:
+        uses["predict"] = lambda: result.predict(data), ["predict", run.id, path]
+    if label in (*PREDICTED, "forecast, by"):
+        uses["report"] = lambda: client.report(run), ["report", run.id, "-o", f"{path}.html"]
+    if label == "fit":
+        uses["solve"] = lambda: result.solve(data, "x"), ["predict", run.id, path, "--solve", "x"]
+    if label == "fit, shared":
+        apart = client.run(data, fitmill.FitJob(formula=FORMULA, by="g"))
+        words = ["runs", "compare", run.id, apart.id]
+        uses["compare"] = lambda: fitmill.compare(result, apart.result), words
+    for name, (call, words) in uses.items():
+        show(f"  {name}", rows, timed(call)[0], command(*words))
 
 
-def run():
+def run(*only):
     print(f"  {'':<20}{'rows':>10}{'Python':>10}{'command':>10}{'queue':>10}")
     with tempfile.TemporaryDirectory() as folder, workers(2) as (client, _):
         for label, (make, job, rows) in FEATURES.items():
-            for size in (200, rows, 10 * rows):
+            for size in (200, rows, 10 * rows) if label in (only or FEATURES) else ():
                 measure(client, Path(folder) / "data.csv", label, make(size), job)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 SHARED = Path(__file__).parent.parent.parent / "shared" / "data"
 
+misses = []  # The lines that `report` printed for figures short of their targets.
+
 
 def timed(call):
     started = time.perf_counter()
@@ -31,7 +33,10 @@ def report(name, value, unit="", *, at_least=None, at_most=None, note=""):
         verdict = f"{'ok' if value >= at_least else 'MISSED'} (>= {at_least:g})"
     if at_most is not None:
         verdict = f"{'ok' if value <= at_most else 'MISSED'} (<= {at_most:g})"
-    print(f"  {name:<58}{value:>9.4g} {unit:<3} {verdict:<18}{note}".rstrip(), flush=True)
+    line = f"  {name:<58}{value:>9.4g} {unit:<3} {verdict:<18}{note}".rstrip()
+    print(line, flush=True)
+    if verdict.startswith("MISSED"):
+        misses.append(line)
 
 
 def has_shared_data():
