@@ -1,9 +1,8 @@
-"""One process of a worker's pool."""
+"""One process of a worker's pool, which takes tasks and brings back those that were lost."""
 
 import logging
 import signal
 import threading
-import time
 from contextlib import suppress
 
 import fitmill
@@ -12,18 +11,16 @@ from fitmill.drivers.broker import Broker
 from fitmill.drivers.queued import Executor
 from fitmill.drivers.ticker import RENEWALS_A_LEASE, Ticker
 from fitmill.errors import BrokerError, FitmillError, StoreError
-from fitmill.kinds.registry import installed
-from fitmill.store.database import Database, SchemaError
-from fitmill.store.liveness import announce_worker, live_workers, release_overdue
+from fitmill.store.database import Database
+from fitmill.store.liveness import live_workers, release_overdue
 from fitmill.store.provenance import new_process_name
-from fitmill.store.takeover import EARLIER_RELEASES
 from fitmill.store.task_rows import Claim, TaskId
 from fitmill.store.tasks import Tasks
 from fitmill.store.turns import Need, heads
+from fitmill_workers.offers import Offers
+from fitmill_workers.presence import Presence
 from fitmill_workers.pulse import Pulse
 from fitmill_workers.watchdog import Watchdog, killed_if_late
-
-_HUNG_LEASES = 4  # In one call, after which a process is reported as hung.
 
 log = logging.getLogger("fitmill")
 
@@ -36,26 +33,20 @@ class WorkerProcess:
         self._tasks = Tasks(self._database, new_process_name(), settings.lease_seconds())
         self._broker = Broker(settings.broker_url(), self._database)
         self._pulse = Pulse.inherited()
-        self._executor = Executor(self._tasks, lambda claim: self._count_able(claim.requires))
-        self._installed = installed()
+        self._executor = Executor(self._tasks, self._count_able)
+        self._offers = Offers()
+        self._presence = Presence(self._tasks, self._offers, self._executor.holder, self._pulse)
         self._is_working = False
         self._is_terminated = False
-        self._refusal: str | None = None
-        self._broker_error: str | None = None
         self._owed: TaskId | None = None  # To be handed back, once the database allows it.
         self._owing = threading.Lock()
         pause = self._tasks.lease / RENEWALS_A_LEASE
         # Separate threads, so that a stalled Redis can't make the process seem dead.
         self._tickers = [
-            Ticker(pause, self._stay_alive).start(at_once=True),
+            Ticker(pause, self._presence.announce).start(at_once=True),
             Ticker(pause, self._sweep).start(at_once=True),
             Watchdog(self._executor.holder, self._is_stopping, self._give_up).ticker,
         ]
-
-    @property
-    def _offers(self) -> set[Need]:
-        versions = (fitmill.__version__, *EARLIER_RELEASES)
-        return {Need(version, own) for version in versions for own in (None, *self._installed)}
 
     def work(self) -> None:
         """Take one task after another, until none is left or the worker is stopping."""
@@ -63,7 +54,7 @@ class WorkerProcess:
         self._is_working = True
         try:
             self._hand_back_what_is_owed()
-            while not (self._refusal or self._is_stopping()) and self._take_one():
+            while not (self._presence.is_outdated or self._is_stopping()) and self._take_one():
                 pass
         except FitmillError as error:
             log.warning("The work is left until the next look. %s", error)
@@ -73,10 +64,10 @@ class WorkerProcess:
             signal.signal(signal.SIGTERM, usual)
 
     def _take_one(self) -> bool:
-        if not (claim := self._tasks.claim_next(self._offers)):
+        if not (claim := self._tasks.claim_next(self._offers.needs)):
             return False
         try:
-            if self._can_load(claim.requires):
+            if self._offers.can_load(claim.requires):
                 with killed_if_late(claim):
                     ready = self._executor.execute(claim)
             else:
@@ -95,28 +86,13 @@ class WorkerProcess:
                 self._tasks.hand_back(self._owed)
                 self._owed = None
 
-    def _can_load(self, requirement: str | None) -> bool:
-        """A model may be registered, yet lack a package of its own."""
-        try:
-            if requirement:
-                self._installed[requirement]()
-        except Exception as error:
-            log.warning(
-                "This worker can't load the %s, and leaves it to others: %r", requirement, error
-            )
-            self._installed = {
-                name: own for name, own in self._installed.items() if name != requirement
-            }
-            return False
-        return True
-
     def _wake(self, requirement: str | None, count: int) -> None:
         with suppress(BrokerError):  # The idle look for work by themselves too.
             if count > 0:
-                self._broker.wake(requirement, min(count, self._count_able(requirement)))
+                self._broker.wake(requirement, count)
 
-    def _count_able(self, requirement: str | None) -> int:
-        need = str(Need(fitmill.__version__, requirement))
+    def _count_able(self, claim: Claim) -> int:
+        need = str(Need(fitmill.__version__, claim.requires))
         return sum(need in worker["offers"] for worker in live_workers(self._database))
 
     def _terminate(self, *_: object) -> None:
@@ -128,45 +104,18 @@ class WorkerProcess:
     def _give_up(self, claim: Claim) -> None:
         if not self._tasks.time_out(claim.id.run_id):
             self._tasks.hand_back(claim.id)
-        announce_worker(self._database, self._tasks.worker, 0)
+        self._presence.withdraw()
 
     def close(self) -> None:
         for ticker in self._tickers:
             ticker.close()
         with suppress(StoreError):
-            announce_worker(self._database, self._tasks.worker, 0)
+            self._presence.withdraw()
             self._executor.data.tidy(kept_seconds=0)
-
-    def _stay_alive(self) -> None:
-        """Announce this process, unless the database has been migrated from under it."""
-        try:
-            self._database.check_revision()
-        except SchemaError as error:
-            self._refusal = str(error)
-            raise
-        self._refusal = None
-        tasks = self._tasks
-        announce_worker(self._database, tasks.worker, tasks.lease, self._offers, self._problem())
-
-    def _problem(self) -> str | None:
-        lease = self._tasks.lease
-        hold = self._executor.holder.hold
-        if hold and (seconds := time.monotonic() - hold.asked_at) > _HUNG_LEASES * lease:
-            return f"has been in one call of run {hold.claim.id.run_id} for {seconds:.0f} s"
-        if self._broker_error:
-            return f"has no Redis: {self._broker_error.rstrip('.')}"
-        if self._pulse.silent_seconds() > lease:
-            return "isn't listening to Redis, and may be frozen"
-        return None
 
     def _sweep(self) -> None:
         """Bring back work whose worker died, or whose message was lost."""
-        try:
-            self._broker.length()
-            self._broker_error = None
-        except BrokerError as error:
-            self._broker_error = str(error)
-            self._stay_alive()
+        has_broker = self._presence.can_reach(self._broker)
         if not self._is_working:
             self._hand_back_what_is_owed()
         if overdue := release_overdue(self._database):
@@ -175,5 +124,5 @@ class WorkerProcess:
         if not self._is_working:
             with self._database.reading() as connection:
                 waiting = {head.need for head in heads(connection)}
-            if waiting & self._offers and not self._broker_error:
+            if has_broker and waiting & self._offers.needs:
                 self._broker.wake(self._pulse.own_queue, 1)

@@ -45,6 +45,14 @@ class _Prepared(NamedTuple):
         return min(max(self.cells, _CACHED_CELLS // 32), _CACHED_CELLS * 2 // 5)
 
 
+class _Packing(NamedTuple):
+    shards: list[range]
+    takers: int  # How many processes can start at once.
+
+
+_UNSHARED = _Packing([], 1)
+
+
 class Executor:
     def __init__(self, tasks: Tasks, count_workers: Callable[[Claim], int]) -> None:
         self._tasks = tasks
@@ -56,7 +64,10 @@ class Executor:
         self._preparing = threading.Lock()  # Upkeep empties that from another thread.
 
     def execute(self, claim: Claim) -> int:
-        """Do a task, and count those that it sets out. A `StoreError` is not the run's fault."""
+        """Do a task, and count the processes that can start on what it sets out.
+
+        A `StoreError` is not the run's fault.
+        """
         run_id = claim.id.run_id
         if claim.is_first:
             log.info("Run %s started.", run_id)
@@ -130,15 +141,16 @@ class Executor:
         """Advance, then run short rounds here, until one is worth sharing or time is up."""
         with Evaluator(1, journal.state.pace) as evaluator:
             for _ in journal.steps(evaluator):
-                if (packed := self._pack(claim, task, journal)) or journal.is_save_due:
+                packed, takers = self._pack(claim, task, journal)
+                if packed or journal.is_save_due:
                     journal.save(packed)
-                    return max(len(packed), 1)
+                    return takers
         if journal.conclude():
             log.info("Run %s succeeded.", claim.id.run_id)
         self._forget(claim.id.run_id)
         return 0
 
-    def _pack(self, claim: Claim, task: AnyTask, journal: Journal) -> list[range]:
+    def _pack(self, claim: Claim, task: AnyTask, journal: Journal) -> _Packing:
         """Make as many shards as keep every able worker busy, or none if sharing wouldn't pay."""
         stage = journal.state.stage
         plan = stage.plan(task.problem)
@@ -146,11 +158,12 @@ class Executor:
         units = sum(map(len, missing))
         seconds = journal.state.pace.estimate(stage.label, plan.work * units / plan.units)
         if units < 2 or seconds < _SHORTEST_SHARED_ROUND:
-            return []
+            return _UNSHARED
         workers = max(1, self._count_workers(claim))
         waves = min(1 + int(seconds / workers / _LONGEST_SHARD), _MOST_WAVES)
         count = min(workers * waves, int(seconds / _SHORTEST_SHARD))
         if count < 2:
-            return []
+            return _UNSHARED
         packed = [own for gap in missing for own in shards(gap, max(count * len(gap) // units, 1))]
-        return sorted(packed, key=len, reverse=True)  # Those that start last should end soonest.
+        packed.sort(key=len, reverse=True)  # Those that start last should end soonest.
+        return _Packing(packed, min(len(packed), workers))
