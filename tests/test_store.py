@@ -17,7 +17,7 @@ from fitmill.store.datasets import Dataset, load_dataset
 from fitmill.store.liveness import release_overdue
 from fitmill.store.rounds import Rounds, Save
 from fitmill.store.runs import Submission
-from fitmill.store.task_rows import Part
+from fitmill.store.task_rows import Part, TaskId
 from fitmill.store.tasks import MOST_ATTEMPTS, Tasks
 from fitmill.tables.sources import as_table
 from tests.data import DECAY, decay
@@ -32,7 +32,8 @@ def count(database, table):
 
 def submit(tasks, on_queue=True):
     submission = Submission(JOB, Dataset(as_table(decay()), ["x", "y"]), None, None, {})
-    return submitting.submit(tasks.database, [submission], None if on_queue else tasks.lease)[0]
+    submitting.submit(tasks.database, [submission], None if on_queue else tasks.lease)
+    return TaskId(submission.id, 0)
 
 
 def test_migrations_give_the_models_schema(database):

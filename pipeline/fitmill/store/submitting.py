@@ -28,9 +28,8 @@ def check_priority(priority: int | None, on_queue: bool) -> None:
 
 def submit(
     database: Database, submissions: Sequence[Submission], lease: float | None, priority: int = 0
-) -> list[TaskId]:
+) -> None:
     """With a `lease`, the runs are this process's, and otherwise the workers'."""
-    firsts = [TaskId(submission.id, 0) for submission in submissions]
     with database.writing() as connection:
         for dataset in sorted({own.dataset for own in submissions}, key=lambda own: own.hash):
             dataset.save(database, connection)
@@ -49,17 +48,16 @@ def submit(
             for requires in sorted(counts, key=str)
         }
         rows = [
-            task_row(first, lanes.get(submission.requires), place)
-            for place, (submission, first) in enumerate(zip(submissions, firsts, strict=True))
+            task_row(TaskId(submission.id, 0), lanes.get(submission.requires), place)
+            for place, submission in enumerate(submissions)
         ]
         if rows:
             connection.execute(_adding(database, lease), rows)
-    return firsts
 
 
 def resume(
     database: Database, run_id: str, lease: float | None, priority: int | None = None
-) -> TaskId:
+) -> None:
     """Reopen a run where it was last saved, or at its start if other code saved that."""
     saved = sa.select(runs.c.on_queue, runs.c.versions, checkpoints.c.state).join(checkpoints)
     with database.writing() as connection:
@@ -73,12 +71,10 @@ def resume(
             take_over(connection, run_id)
         if priority is not None:
             connection.execute(runs.update().where(runs.c.id == run_id), {"priority": priority})
-        return reopen(database, connection, run_id, lease)
+        reopen(database, connection, run_id, lease)
 
 
-def reopen(
-    database: Database, connection: sa.Connection, run_id: str, lease: float | None
-) -> TaskId:
+def reopen(database: Database, connection: sa.Connection, run_id: str, lease: float | None) -> None:
     """Begin a new round. Any process that still has the run will find its task gone."""
     next_round = (
         checkpoints.update()
@@ -96,7 +92,6 @@ def reopen(
         need = Need(run.versions["fitmill"], run.requires)
         lane = open_lane(database, connection, run.submitted_by, run.priority, need, 1)
     connection.execute(_adding(database, lease), task_row(task, lane, 0))
-    return task
 
 
 def _adding(database: Database, lease: float | None) -> sa.Insert:
