@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from fitmill.curvefit.auto.canonical import canonical
 from fitmill.curvefit.inference.covariance import Inference
 from fitmill.curvefit.inference.derived import quantities
-from fitmill.curvefit.local.levenberg import descend, projected
+from fitmill.curvefit.local.levenberg import MOVED_DAMPING, descend, projected
 from fitmill.curvefit.local.reweighting import reweigh
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
@@ -17,11 +17,12 @@ from fitmill.numerics.parts import count_parts
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Step, UnitStage, generator
 
-_UNIT_VALUES = 32_768  # Resamples × rows, so that a unit's arrays stay in the cache.
+# Resamples × rows. Fewer would suit the cache, but threads would then queue for the interpreter.
+_UNIT_VALUES = 262_144
 _MOST_IN_UNIT = 250  # Leaves a few units to share, even of a short table.
 _USUAL_STEPS = 20
 _MOST_STEPS = 60
-_TOLERANCE = 1e-10
+_STANDARD_ERRORS = 0.003  # How near its optimum a refit ends. Resampling errs far more.
 
 
 @portable
@@ -47,10 +48,15 @@ class Bootstrap(UnitStage[Problem, Array]):
         starts = np.repeat(values, count, axis=0)
         if not problem.noise.is_least_squares:
             return quantities(problem, reweigh(batch, starts))
-        point, _ = descend(batch, starts[:, batch.model.nonlinear], _TOLERANCE, _MOST_STEPS)
-        nonlinear = canonical(batch, point.values)
-        coefficients = projected(batch, nonlinear).coefficients
-        return quantities(problem, batch.model.joined(nonlinear, coefficients))
+        tolerance = _STANDARD_ERRORS**2 / problem.rows
+        starts = starts[:, batch.model.nonlinear]
+        point, _ = descend(batch, starts, tolerance, _MOST_STEPS, damping=MOVED_DAMPING)
+        strays = np.flatnonzero(_may_have_changed_form(point.values, starts[0]))
+        if len(strays):
+            members = batch.members(strays)
+            point.values[strays] = canonical(members, point.values[strays])
+            point.coefficients[strays] = projected(members, point.values[strays]).coefficients
+        return quantities(problem, point.joined(batch))
 
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Array]:
         # Percentiles are too narrow with few rows, unless they are widened as t widens z.
@@ -62,6 +68,16 @@ class Bootstrap(UnitStage[Problem, Array]):
         is_undetermined |= (found.dof[0] == 0) | np.isnan(resampled).all(axis=0)
         ends = np.nanquantile(np.where(is_undetermined, 0, resampled), [tail, 1 - tail], axis=0).T
         return Step(np.where(is_undetermined[:, None], np.nan, ends)[np.newaxis])
+
+
+def _may_have_changed_form(refitted: Array, estimate: Array) -> Array:
+    """Whether a refit has a parameter that went half way to zero, or to the size of another."""
+    sizes = np.abs(estimate)
+    gaps = np.abs(np.subtract.outer(sizes, sizes))
+    np.fill_diagonal(gaps, sizes)
+    return np.asarray(
+        (np.abs(refitted - estimate) >= gaps.min(axis=1, initial=np.inf) / 2).any(axis=1)
+    )
 
 
 def _unit_size(problem: Problem) -> int:
