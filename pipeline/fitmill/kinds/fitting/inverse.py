@@ -4,20 +4,22 @@ Its interval holds the inputs whose prediction band has the reading, which for a
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from fitmill.errors import InputError, listed
 from fitmill.kinds.fitting.predict import Curves
 from fitmill.kinds.fitting.records import Band
-from fitmill.numerics.arrays import Array
-from fitmill.numerics.parts import count_parts, part
+from fitmill.numerics.arrays import Array, Rows
+from fitmill.numerics.parts import count_parts
 
 _GRID_POINTS = 300  # In the fitted range, and as many again on a log scale.
 _DECADES = 9  # Of that scale, where the range starts at zero.
 _BEYOND = np.geomspace(1e-3, 1e3, 40)  # Distances outside the range, in ranges or as factors.
 _CHUNK_VALUES = 1_000_000
-_BISECTIONS = 60
+_ROOT_BISECTIONS = 50
+_END_BISECTIONS = 30  # Leaves a billionth of the way from the solution to the end.
 _FIRST_STEP = 1e-3  # Of the solution or the range, in the search for an interval's end.
 _MOST_DOUBLINGS = 40
 _MET = 1e-6  # Of the curve's step across a bracket. At a pole or a jump, the gap doesn't close.
@@ -34,13 +36,8 @@ def solve(every: Sequence[Curves], name: str, span: tuple[float, float]) -> Solv
     curves, readings = _readings(every, name)
     inverse = _Inverse(curves, name, readings)
     grid, inner = _grid(*span)
-    values = np.full(len(readings), np.nan)
-    cautions = np.empty(len(readings), object)
-    size = max(1, _CHUNK_VALUES // len(grid))
     with np.errstate(all="ignore"):
-        for number in range(count_parts(len(readings), size)):
-            rows = np.arange(len(readings))[part(number, size)]
-            values[rows], cautions[rows] = inverse.roots(rows, grid, inner)
+        values, cautions = inverse.roots(grid, inner)
         ends = [inverse.ends(values, side * (span[1] - span[0])) for side in (-1, 1)]
     solved = Solved(values, *ends)
     solved.cautions = cautions.tolist()
@@ -71,38 +68,63 @@ def _grid(low: float, high: float) -> tuple[Array, slice]:
     return grid, slice(len(below), len(below) + len(inner))
 
 
+@dataclass
+class _Brackets(Rows):
+    """Cells of the grid in which a row's curve passes its reading."""
+
+    row: Array
+    cell: Array
+    starts_above: Array
+    step: Array  # Of the curve, across the cell.
+
+
 class _Inverse:
     def __init__(self, curves: Curves, name: str, readings: Array) -> None:
         self.curves = curves
         self.name = name
         self.readings = readings
+        self.is_incomplete = np.zeros(len(readings), bool)
 
     def _gaps(self, rows: Array, places: Array) -> Array:
         return np.asarray(self.curves.at(rows, self.name, places).values - self.readings[rows])
 
-    def roots(self, rows: Array, grid: Array, inner: slice) -> tuple[Array, Array]:
-        """Each row's one solution or NaN, and its caution. One in the range ousts any outside."""
-        gaps = self._gaps(np.repeat(rows, len(grid)), np.tile(grid, len(rows))).reshape(
-            len(rows), -1
-        )
+    def _brackets(self, rows: Array, grid: Array, inner: slice) -> _Brackets:
+        gaps = self._gaps(np.repeat(rows, len(grid)), np.tile(grid, len(rows)))
+        gaps = gaps.reshape(len(rows), len(grid))
+        self.is_incomplete[rows] = np.isnan(gaps).all(axis=1)
         is_above = gaps > 0
-        crosses = (is_above[:, :-1] != is_above[:, 1:]) & np.isfinite(np.diff(gaps))
-        own, cells = np.nonzero(crosses & _continuations(gaps, inner))
-        starts_above = is_above[own, cells]
-        places = _bisected(
-            lambda places: (self._gaps(rows[own], places) > 0) == starts_above,
-            grid[cells],
-            grid[cells + 1],
+        own, cells = np.divmod(np.flatnonzero(is_above[:, :-1] != is_above[:, 1:]), len(grid) - 1)
+        found = _Brackets(
+            rows[own], cells, is_above[own, cells], gaps[own, cells + 1] - gaps[own, cells]
         )
-        is_met = np.abs(self._gaps(rows[own], places)) <= _MET * np.abs(np.diff(gaps))[own, cells]
-        is_within = (cells >= inner.start) & (cells < inner.stop - 1)
+        is_usable = np.isfinite(found.step)
+        beyond = np.flatnonzero(~_is_within(cells, inner))
+        is_usable[beyond] &= _continuations(gaps[own[beyond]], inner)[
+            np.arange(len(beyond)), cells[beyond]
+        ]
+        return found[is_usable]
+
+    def roots(self, grid: Array, inner: slice) -> tuple[Array, Array]:
+        """Each row's one solution or NaN, and its caution. One in the range ousts any outside."""
+        rows = np.arange(len(self.readings))
+        chunks = np.array_split(rows, max(1, count_parts(len(rows) * len(grid), _CHUNK_VALUES)))
+        found = _Brackets.stacked([self._brackets(chunk, grid, inner) for chunk in chunks])
+        own = found.row
+        places = _bisected(
+            lambda places: (self._gaps(own, places) > 0) == found.starts_above,
+            grid[found.cell],
+            grid[found.cell + 1],
+            _ROOT_BISECTIONS,
+        )
+        is_met = np.abs(self._gaps(own, places)) <= _MET * np.abs(found.step)
+        is_within = _is_within(found.cell, inner)
         within = np.bincount(own[is_met & is_within], minlength=len(rows))
         is_kept = is_met & (is_within | (within[own] == 0))
         counts = np.bincount(own[is_kept], minlength=len(rows))
         values = np.full(len(rows), np.nan)
         values[own[is_kept]] = places[is_kept]
         cautions = np.select(
-            [np.isnan(gaps).all(axis=1), counts == 0, counts > 1, within == 0],
+            [self.is_incomplete, counts == 0, counts > 1, within == 0],
             ["incomplete", "beyond the curve", "several solutions", "outside the fitted range"],
             "",
         )
@@ -132,13 +154,20 @@ class _Inverse:
         closed = np.isfinite(outside)
         rows = rows[closed]
         ends[rows] = _bisected(
-            lambda places: self._has_reading(rows, places), inside[closed], outside[closed]
+            lambda places: self._has_reading(rows, places),
+            inside[closed],
+            outside[closed],
+            _END_BISECTIONS,
         )
         return ends
 
     def _has_reading(self, rows: Array, places: Array) -> Array:
         _, lower, upper = self.curves.at(rows, self.name, places).band("prediction")
         return np.asarray((lower <= self.readings[rows]) & (self.readings[rows] <= upper))
+
+
+def _is_within(cells: Array, inner: slice) -> Array:
+    return np.asarray((cells >= inner.start) & (cells < inner.stop - 1))
 
 
 def _continuations(gaps: Array, inner: slice) -> Array:
@@ -151,9 +180,9 @@ def _continuations(gaps: Array, inner: slice) -> Array:
     return usable
 
 
-def _bisected(holds: Callable[[Array], Array], inside: Array, outside: Array) -> Array:
+def _bisected(holds: Callable[[Array], Array], inside: Array, outside: Array, times: int) -> Array:
     """The last places, from `inside` towards `outside`, at which a test holds."""
-    for _ in range(_BISECTIONS if len(inside) else 0):
+    for _ in range(times if len(inside) else 0):
         middle = (inside + outside) / 2
         is_inside = holds(middle)
         inside = np.where(is_inside, middle, inside)
