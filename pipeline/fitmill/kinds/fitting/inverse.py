@@ -18,8 +18,9 @@ _GRID_POINTS = 300  # In the fitted range, and as many again on a log scale.
 _DECADES = 9  # Of that scale, where the range starts at zero.
 _BEYOND = np.geomspace(1e-3, 1e3, 40)  # Distances outside the range, in ranges or as factors.
 _CHUNK_VALUES = 1_000_000
-_ROOT_BISECTIONS = 50
-_END_BISECTIONS = 30  # Leaves a billionth of the way from the solution to the end.
+_MOST_BISECTIONS = 60
+_ROOT_PRECISION = 1e-12
+_END_PRECISION = 1e-8
 _FIRST_STEP = 1e-3  # Of the solution or the range, in the search for an interval's end.
 _MOST_DOUBLINGS = 40
 _MET = 1e-6  # Of the curve's step across a bracket. At a pole or a jump, the gap doesn't close.
@@ -111,10 +112,10 @@ class _Inverse:
         found = _Brackets.stacked([self._brackets(chunk, grid, inner) for chunk in chunks])
         own = found.row
         places = _bisected(
-            lambda places: (self._gaps(own, places) > 0) == found.starts_above,
+            lambda going, places: (self._gaps(own[going], places) > 0) == found.starts_above[going],
             grid[found.cell],
             grid[found.cell + 1],
-            _ROOT_BISECTIONS,
+            _ROOT_PRECISION,
         )
         is_met = np.abs(self._gaps(own, places)) <= _MET * np.abs(found.step)
         is_within = _is_within(found.cell, inner)
@@ -154,10 +155,10 @@ class _Inverse:
         closed = np.isfinite(outside)
         rows = rows[closed]
         ends[rows] = _bisected(
-            lambda places: self._has_reading(rows, places),
+            lambda going, places: self._has_reading(rows[going], places),
             inside[closed],
             outside[closed],
-            _END_BISECTIONS,
+            _END_PRECISION,
         )
         return ends
 
@@ -180,11 +181,24 @@ def _continuations(gaps: Array, inner: slice) -> Array:
     return usable
 
 
-def _bisected(holds: Callable[[Array], Array], inside: Array, outside: Array, times: int) -> Array:
-    """The last places, from `inside` towards `outside`, at which a test holds."""
-    for _ in range(times if len(inside) else 0):
-        middle = (inside + outside) / 2
-        is_inside = holds(middle)
-        inside = np.where(is_inside, middle, inside)
-        outside = np.where(is_inside, outside, middle)
+def _bisected(
+    holds: Callable[[Array, Array], Array], inside: Array, outside: Array, precision: float
+) -> Array:
+    """The last places, from `inside` towards `outside`, at which a test holds.
+
+    It is given some of their positions, and a place for each. `precision` is a share of the
+    bracket, or of the place if that is less.
+    """
+    inside = inside.copy()
+    outside = outside.copy()
+    widths = np.abs(outside - inside)
+    for _ in range(_MOST_BISECTIONS):
+        enough = precision * np.minimum(widths, np.abs(inside))
+        going = np.flatnonzero(np.abs(outside - inside) > enough)
+        if not len(going):
+            break
+        middle = (inside[going] + outside[going]) / 2
+        is_inside = holds(going, middle)
+        inside[going] = np.where(is_inside, middle, inside[going])
+        outside[going] = np.where(is_inside, outside[going], middle)
     return inside
