@@ -1,7 +1,7 @@
 """Results go to standard output; progress and warnings go to standard error."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,12 +21,13 @@ def print_json(value: Any) -> None:
     print(json_text(value))
 
 
-def write_out(path: Path | None, text: str) -> None:
+def write_out(path: Path | None, pieces: Iterable[str]) -> None:
     if path is None:
-        sys.stdout.write(text)
+        sys.stdout.writelines(pieces)
         return
     try:
-        path.write_text(text, encoding="utf-8")
+        with path.open("w", encoding="utf-8") as file:
+            file.writelines(pieces)
     except OSError as error:
         raise InputError(f"Can't write {path}: {error.strerror}.") from None
 

@@ -24,9 +24,9 @@ def predict(
     json: AsJson = False,
 ) -> None:
     from fitmill.cli.output import write_out
-    from fitmill.report.export import json_text
+    from fitmill.report.export import table_pieces
     from fitmill.report.runs import describe_accuracy
-    from fitmill.report.spreadsheet import as_records, csv_text, joined
+    from fitmill.report.spreadsheet import joined
     from fitmill.tables.sources import as_table
 
     if model.lower().endswith(".json") or (Path(model).is_file() and model != file):
@@ -37,6 +37,6 @@ def predict(
     table = as_table(file, reading, result.mentions)
     result = result.pick(pick)
     columns = joined(table, result.solutions(table, solve) if solve else result.predictions(table))
-    write_out(output, json_text(as_records(columns)) + "\n" if json else csv_text(columns))
+    write_out(output, table_pieces(columns, json))
     for accuracy in [] if solve else result.accuracy(table):
         print(describe_accuracy(accuracy), file=sys.stderr)

@@ -26,7 +26,7 @@ def report(
 
     with fitmill.Client() as client:
         run_id = client.row(run)["id"]
-        write_out(output := output or Path(f"{run_id}.html"), client.report(run_id))
+        write_out(output := output or Path(f"{run_id}.html"), [client.report(run_id)])
     print(f"Wrote {output}.", file=sys.stderr)
 
 

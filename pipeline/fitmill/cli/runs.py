@@ -121,8 +121,8 @@ def export(
         or ("json" if what in (None, "model") else "csv")
     )
     with fitmill.Client() as client:
-        text = exported(client, run, what or ("result" if form == "csv" else "model"), form, pick)
-    write_out(output, text)
+        pieces = exported(client, run, what or ("result" if form == "csv" else "model"), form, pick)
+    write_out(output, pieces)
 
 
 @app.command

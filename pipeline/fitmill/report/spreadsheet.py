@@ -1,6 +1,6 @@
 """Tables for spreadsheets, in which users' text stays text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +13,7 @@ from fitmill.tables.table import DAY, Column, Table
 Columns = Mapping[str, Column | list[Any]]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_PIECE_ROWS = 50_000
 
 
 def joined(table: Table, added: Columns) -> Columns:
@@ -30,7 +31,8 @@ def joined(table: Table, added: Columns) -> Columns:
     return {**own, **added}
 
 
-def csv_text(columns: Columns) -> str:
+def csv_pieces(columns: Columns) -> Iterator[str]:
+    """The text of a long table would take more memory than its values, so it comes in pieces."""
     import polars as pl  # Slow to import, but ten times faster than the csv module.
 
     def series(column: Column | list[Any]) -> pl.Series:
@@ -48,13 +50,15 @@ def csv_text(columns: Columns) -> str:
         if column.kind == "date":
             form = "%Y-%m-%dT%H:%M:%S%.f" if np.nansum(column.values % DAY) else "%Y-%m-%d"
             return (values * 1e6).round().cast(int).cast(pl.Datetime("us")).dt.to_string(form)
-        is_whole = not np.nansum(column.values % 1) and not (np.abs(column.values) > 1e15).any()
+        is_whole = ((values == values.floor()) & (values.abs() <= 1e15)).all()
         return values.cast(int) if is_whole else values
 
     with np.errstate(invalid="ignore"):
-        return pl.DataFrame(
+        frame = pl.DataFrame(
             {str(_guarded(name) or " "): series(column) for name, column in columns.items()}
-        ).write_csv()
+        )
+    starts = range(0, frame.height or 1, _PIECE_ROWS)
+    return (frame.slice(start, _PIECE_ROWS).write_csv(include_header=not start) for start in starts)
 
 
 def _guarded(text: str) -> str | None:

@@ -135,7 +135,12 @@ class Model(Result):
 
     def cautions(self, data: Any) -> list[str]:
         """For each row, why not to trust its prediction, or an empty string."""
-        table = matched_by_name(as_table(data, mentions=self.mentions), self.inputs)
+        texts, positions = self._cautions(as_table(data, mentions=self.mentions))
+        return [texts[position] for position in positions.tolist()]
+
+    def _cautions(self, table: Table) -> tuple[list[str], Array]:
+        """Some texts, and the position of each row's among them."""
+        table = matched_by_name(table, self.inputs)
         found: dict[int, list[str]] = {}
         for name in self.inputs:
             if name in self.categories:
@@ -153,10 +158,12 @@ class Model(Result):
                 found.setdefault(row, []).append(
                     f"{'incomplete' if missing[row] else problem}: {name}"
                 )
-        return ["; ".join(found.get(row, ())) for row in range(table.rows)]
+        positions = np.zeros(table.rows, int)
+        positions[list(found)] = 1 + np.arange(len(found))
+        return ["", *map("; ".join, found.values())], positions
 
     def predictions(self, table: Table) -> dict[str, Column]:
-        caution = Column.of_texts(self.cautions(table), np.arange(table.rows))
+        caution = Column.of_texts(*self._cautions(table))
         return {"predicted": Column("number", self.predict(table)), "caution": caution}
 
     def accuracy(self, data: Any) -> list[Accuracy]:
