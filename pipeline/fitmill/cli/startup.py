@@ -17,7 +17,13 @@ def start_quickly() -> None:
     # Loading libraries makes many lasting objects, and collecting among them finds no garbage.
     usual = gc.get_threshold()
     gc.set_threshold(_ALLOCATIONS_BEFORE_COLLECTING)
-    gc.callbacks.append(lambda *_: gc.set_threshold(*usual))
+
+    def collect_as_usual(*_: object) -> None:
+        gc.callbacks.remove(collect_as_usual)
+        gc.freeze()
+        gc.set_threshold(*usual)
+
+    gc.callbacks.append(collect_as_usual)
     # Pydantic would read the metadata of every installed package, to look for plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # NumPy and SciPy would each start a pool of threads, though searches hold BLAS to one.
