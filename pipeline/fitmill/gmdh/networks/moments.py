@@ -29,6 +29,7 @@ _OF_RIGHT = [(0, 1, 0), (0, 2, 0), (0, 3, 0), (0, 4, 0), (0, 1, 1), (0, 2, 1)]
 _PATTERN = np.array(
     [[[*_OF_PAIR, *_OF_LEFT, *_OF_RIGHT].index(tuple(np.add(a, b))) for a in TERMS] for b in TERMS]
 )
+_PLACES = [np.argwhere(own == _PATTERN)[0].tolist() for own in np.unique(_PATTERN)]  # One of each.
 
 
 @portable
@@ -47,8 +48,25 @@ class Moments:
         """The Gram array of the pairs (left[c], right[c]), for neurons of so many terms."""
         pair = self.pair.reshape(len(self.pair), -1).take(left * self.pair.shape[2] + right, axis=1)
         sums = np.concatenate([pair, self.left.take(left, axis=1), self.right.take(right, axis=1)])
-        used = [*range(terms), -1]
-        return sums.take(_PATTERN if terms == 6 else _PATTERN[np.ix_(used, used)], axis=0)
+        return as_gram(sums, terms)
+
+
+def as_gram(sums: Array, terms: int) -> Array:
+    """From (sums, neurons) to (terms + 1, terms + 1, neurons)."""
+    used = [*range(terms), -1]
+    return sums.take(_PATTERN if terms == 6 else _PATTERN[np.ix_(used, used)], axis=0)
+
+
+def sums_of_pairs(u: Array, v: Array, target: Array, roots: Array | None) -> Array:
+    """The same sums for the pairs (u[c], v[c]) alone: (sums, pairs)."""
+    one = np.ones(len(target)) if roots is None else roots
+    weighted_u, weighted_v = (u, v) if roots is None else (u * roots, v * roots)
+    columns = [one, weighted_u, weighted_v, weighted_u * v, weighted_u * u, weighted_v * v]
+    columns.append(one * target)
+    sums = np.empty((len(_PLACES), len(u)))
+    for own, (first, second) in zip(sums, _PLACES, strict=True):
+        own[:] = np.vecdot(columns[first], columns[second])
+    return sums
 
 
 def moments(left: Array, right: Array | None, target: Array, roots: Array | None) -> Moments:
