@@ -1,4 +1,4 @@
-"""The whole `discover` call against the `gmdh` package, per candidate and row."""
+"""The whole `discover` call against the `gmdh` package, per candidate and searched row."""
 
 import json
 import re
@@ -47,11 +47,12 @@ def compare(method, data, settings, target, threads_target=None):
     def discover(threads=1):
         return fitmill.discover(columns, target="y", method=method, keep=16, threads=threads)
 
-    candidates, ours = discover().candidates, seconds(discover, 7)
+    model, ours = discover(), seconds(discover, 7)
+    searched = model.split.searched_rows / len(data[1])  # The peer searches every row.
     peer = peer_seconds_a_candidate(*data, method, settings)
     name = "{} on {:,} x {}".format(method, *data[0].shape)
-    note = f"{ours * 1e3:.1f} ms for {candidates:,} candidates"
-    report(name, peer / (ours / candidates), "x", at_least=target, note=note)
+    note = f"{ours * 1e3:.1f} ms for {model.candidates:,} candidates"
+    report(name, peer * searched / (ours / model.candidates), "x", at_least=target, note=note)
     if threads_target:
         report(
             "  two threads against one",
@@ -65,8 +66,8 @@ def run():
     if not PEER.exists():
         sys.exit("The peer's environment is missing; `make bench` builds it.")
     compare("mia", friedman(1_000, 10), {"k_best": 16}, 2)
-    compare("mia", tall := friedman(100_000, 50), {"k_best": 16}, 15, 1.6)
-    compare("mia", friedman(100_000, 200), {"k_best": 16, "limit": 1e300}, 30, 1.6)
+    compare("mia", tall := friedman(100_000, 50), {"k_best": 16}, 20, 1.6)
+    compare("mia", friedman(100_000, 200), {"k_best": 16, "limit": 1e300}, 40, 1.6)
     limit = 1e-3 * tall[1].var() * len(tall[1]) / 2
     compare("ria", tall, {"k_best": 16, "limit": limit}, 10, 1.6)
     compare("combi", dense_linear(10_000, 16), {}, 50)
