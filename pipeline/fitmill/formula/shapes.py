@@ -7,10 +7,14 @@ SHAPES = {
         "x, centre, half_width, mix",
         "mix*lorentzian(x, centre, half_width) + (1 - mix)*2**-((x - centre)/half_width)**2",
     ),
+    # Near a Lorentzian, rounding swamps the Faddeeva function's slopes, so a series takes over.
     "voigt": (
         "x, centre, sd, half_width",
-        "faddeeva_real((x - centre)/(sd*sqrt(2)), abs(half_width/(sd*sqrt(2))))"
-        "/erfcx(abs(half_width/(sd*sqrt(2))))",
+        "where(abs(sd) < 0.001*abs(half_width),"
+        " lorentzian(x, centre, half_width)*(1 + (sd/half_width)**2"
+        "*(1 - lorentzian(x, centre, half_width))*(1 + 4*lorentzian(x, centre, half_width))),"
+        " faddeeva_real((x - centre)/(sd*sqrt(2)), abs(half_width/(sd*sqrt(2))))"
+        "/erfcx(abs(half_width/(sd*sqrt(2)))))",
     ),
     # Through a logarithm, since the exponential overflows where the normal tail underflows.
     "emg": (

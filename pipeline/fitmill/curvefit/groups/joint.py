@@ -112,9 +112,8 @@ class Joint(UnitStage[Groups, list[BatchFit]]):
         columns = np.ascontiguousarray(combined([fit.columns for fit in fits]))
         *slopes, residual = columns[:, np.newaxis]
         start = replace(project([], residual, EVERYWHERE, len(slopes)), rss=np.array([rss]))
-        return point_from(
-            trial, start, slopes, problem.whole.box[self.shared], np.zeros(trial.shape, bool)
-        )
+        box, is_even = problem.whole.box[self.shared], problem.whole.model.even[self.shared]
+        return point_from(trial, start, slopes, box, np.zeros(trial.shape, bool), is_even)
 
     def _next(
         self, problem: Groups, fits: list[BatchFit], descent: Descent

@@ -12,6 +12,7 @@ from fitmill.curvefit.inference.jacobian import Assess, Estimates
 from fitmill.curvefit.inference.outliers import wild_readings
 from fitmill.curvefit.inference.responses import response_sums
 from fitmill.curvefit.inference.scatter import scatter_of
+from fitmill.curvefit.local.mirrors import pressure
 from fitmill.curvefit.local.reweighting import weighted_at
 from fitmill.curvefit.noise.protocol import Noise, t_value
 from fitmill.curvefit.problem import Problem
@@ -127,6 +128,8 @@ def infer(problem: Problem, optimum: Estimates, found: Solutions, interval: str)
     flat = ~optimum.jacobian.any(axis=1) & ~at_bound
     at_optimum = _decomposed(problem, optimum.jacobian, at_bound | flat, slopes)
     for_errors = at_optimum
+    if (at_zero := _at_zero(problem, optimum)).any():
+        at_optimum = _decomposed(problem, optimum.jacobian, at_bound | flat | at_zero, slopes)
     judged = working
     if not noise.has_likelihood:
         plain = run_inline(Assess(values), problem).jacobian
@@ -236,3 +239,9 @@ def _at_bound(problem: Problem, estimates: Estimates) -> Array:
     step = np.abs(pull) / np.sum(estimates.jacobian**2, axis=1)
     pressing = (gap < step) & (gap * np.abs(pull) < _CONVERGED * estimates.rss[:, None])
     return np.asarray((values == box.lower) | (values == box.upper) | pressing)
+
+
+def _at_zero(problem: Problem, estimates: Estimates) -> Array:
+    """Which parameters are at a zero that mirrors the RSS, and so can gain nothing more."""
+    gains = pressure(estimates.jacobian, estimates.residual, estimates.values, problem.model.even)
+    return np.asarray((gains > 0) & (gains < _CONVERGED * estimates.rss[:, None]))

@@ -159,7 +159,10 @@ class _Profiler:
         """The profiles that others went well beyond, each with the furthest such point."""
         members, count = self.found.quantities.shape
         points = np.full((members, 2 * count, count), np.nan)
-        at_ends = quantities(self.problem, reached.values)
+        # A refit's mirror image is the same fit, and has gone no further.
+        unmirrored = np.copysign(reached.values, self.found.values[reached.member])
+        values = np.where(self.problem.model.even, unmirrored, reached.values)
+        at_ends = quantities(self.problem, values)
         points[reached.member, 2 * reached.index + reached.side] = at_ends
         estimates = self.found.quantities[reached.member, reached.index]
         places = points[reached.member, :, reached.index]  # (profiles, points)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitmill.curvefit.box import Box
+from fitmill.curvefit.local.mirrors import curved
 from fitmill.curvefit.local.projection import Projection, as_columns, project, project_pinned
 from fitmill.curvefit.model.protocol import Evaluable
 from fitmill.curvefit.problem import Problem
@@ -118,12 +119,13 @@ def linearise(problem: Problem, values: Array, columns: list[Array]) -> Point:
     if problem.pins is not None:
         is_free = np.isnan(problem.pins[:, problem.model.nonlinear])
         slopes = [slope * is_free[:, index, None] for index, slope in enumerate(slopes)]
-    is_logged = problem.model.structure.multipliers & (values != 0)
-    return point_from(values, fit, slopes, problem.nonlinear_box, is_logged)
+    structure = problem.model.structure
+    is_logged = structure.multipliers & (values != 0)
+    return point_from(values, fit, slopes, problem.nonlinear_box, is_logged, structure.even)
 
 
 def point_from(
-    values: Array, fit: Projection, slopes: list[Array], box: Box, is_logged: Array
+    values: Array, fit: Projection, slopes: list[Array], box: Box, is_logged: Array, is_even: Array
 ) -> Point:
     """Extend the linear terms' QR by the slopes, which projects those terms out of them."""
     linear = len(fit.qr.directions)
@@ -146,11 +148,14 @@ def point_from(
     is_useful = lengths > _ABSORBED * whole_lengths
     units = np.where(is_logged, np.abs(values), 1)
     rotated = np.where(is_useful, rotated, 0)
+    triangle = np.where(is_useful[:, None], triangle, 0)
+    if is_even.any():
+        triangle, rotated = curved(triangle, rotated, values, fit.rss, is_even & ~is_logged)
     return Point(
         values=values,
         coefficients=fit.coefficients,
         rss=fit.rss,
-        triangle=np.where(is_useful[:, None], triangle * units[:, None], 0),
+        triangle=triangle * units[:, None],
         rotated_residual=rotated,
         lengths=np.where(is_useful, lengths * units, 0),
         gain=np.vecdot(rotated, rotated),

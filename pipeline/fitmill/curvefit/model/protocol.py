@@ -108,6 +108,11 @@ class Model(Protocol):
     def is_linear(self) -> bool:
         return not len(self.nonlinear)
 
+    @property
+    def even(self) -> Array:
+        """A mask of all parameters: those whose sign makes no difference."""
+        return self.joined(self.structure.even, np.zeros(len(self.linear))).astype(bool)
+
     def joined(self, nonlinear: Array, coefficients: Array) -> Array:
         """Put the two sorts of parameter back into the order of `parameters`."""
         values = np.empty((*nonlinear.shape[:-1], len(self.parameters)))

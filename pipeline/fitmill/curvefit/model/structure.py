@@ -14,6 +14,7 @@ import numpy as np
 from fitmill.formula.algebra import derivative, rounding_error
 from fitmill.formula.nodes import ZERO, Node, factors, leaves, make, parameter, replace, terms, walk
 from fitmill.formula.operations import COMPARISONS
+from fitmill.formula.parity import is_even
 from fitmill.numerics.arrays import Array
 
 _CORNERED = ("abs", "min", "max", "clip", *COMPARISONS)
@@ -124,6 +125,14 @@ class Structure:
                     found.update(own)
         added = {arg for node in self._nodes if node.op in ("+", "-") for arg in node.args}
         return np.array([leaf in found - added for leaf in self.nonlinear], bool)
+
+    @cached_property
+    def even(self) -> Array:
+        """A mask of the parameters whose sign makes no difference, as s in exp(-(x/s)**2)."""
+        used = leaves([self.expression], "parameter")
+        return np.array(
+            [leaf in used and is_even(self.expression, leaf) for leaf in self.nonlinear], bool
+        )
 
     @cached_property
     def signed(self) -> list[int]:
