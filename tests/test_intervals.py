@@ -122,10 +122,19 @@ def test_shared_parameters_get_the_intervals_of_one_large_fit(way):
         assert fit.parameters["e"].interval[1] > 0.95 * upper
 
 
+STILL_RISING = 20 * DOSES**0.7 + 0.05 * DOSES**2 + np.random.default_rng(1).normal(0, 3, len(DOSES))
+
+
+def test_rounding_errors_do_not_pass_for_a_better_fit():
+    limit = fitmill.fit({"x": DOSES, "y": STILL_RISING}, "y = b + a*x**n")
+    for seed in range(30):
+        fit = fitmill.fit({"x": DOSES, "y": STILL_RISING}, HILL, seed=seed, interval="t")
+        assert fit.rss == pytest.approx(limit.rss, rel=1e-4)
+
+
 def test_an_optimum_at_infinity_keeps_its_form_and_has_a_lower_limit():
-    y = 20 * DOSES**0.7 + 0.05 * DOSES**2 + np.random.default_rng(1).normal(0, 3, len(DOSES))
     for seed in range(5):
-        fit = fitmill.fit({"x": DOSES, "y": y}, HILL, seed=seed)
+        fit = fitmill.fit({"x": DOSES, "y": STILL_RISING}, HILL, seed=seed)
         assert values(fit)["n"] > 0
         assert 100 < fit.parameters["t"].interval[0] < 1000
         assert fit.parameters["t"].interval[1] is None

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fitmill.curvefit.auto.plausibility import blur, cycles
+from fitmill.curvefit.auto.plausibility import cycles
+from fitmill.curvefit.local.blur import charge_for_blur
 from fitmill.curvefit.local.levenberg import Point, descend
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
@@ -41,10 +42,8 @@ class Multistart:
         lowest = np.minimum(records, point.rss.reshape(-1, len(records)).min(axis=0))
         is_leading = point.rss < _NEAR_LEAD * np.resize(lowest, len(starts))
         is_remote = cycles(problem, point.joined(problem)) > _REMOTE_CYCLES
-        adrift = np.flatnonzero(is_leading & (is_remote | (point.gain > _ADRIFT * point.rss)))
-        if len(adrift):
-            lengths = blur(problem.members(adrift), point[adrift].joined(problem))
-            point.rss[adrift] += lengths * (lengths + 2 * np.sqrt(point.rss[adrift]))
+        is_adrift = point.gain > _ADRIFT * point.rss
+        charge_for_blur(problem, point, is_leading & (is_remote | is_adrift))
         return point, evaluations
 
     def agree(self, problem: Problem, rss: Any, other: Any) -> Any:

@@ -17,7 +17,6 @@ from fitmill.numerics.arrays import Array
 ODDITY = 1e12  # Worse than any number of cycles.
 _BISECTIONS = 36  # Near enough to a pole for it to dwarf the data, yet not on it.
 _MOST_CROSSINGS = 4096  # Bounds the work where a denominator is mere noise.
-_VISIBLE = 1e-12  # Of the response's squares.
 _BLOW_UP = 100  # Times the response's size.
 
 
@@ -82,19 +81,6 @@ def has_needle(problem: Problem, values: Array) -> Array:
 def _envelope(term: Node) -> Node:
     """Without any carrier wave, whose troughs would pass for a peak's flanks."""
     return replace(term, {factor: ONE for factor, _ in factors(term) if factor.op in PERIODIC})
-
-
-def blur(problem: Problem, values: Array) -> Array:
-    """How far rounding may move the curve, where that is enough to pass for its shape, or else 0.
-
-    Far out, as in a*(1 - exp(-k*x)) with a vanishing k, rounding makes steps that can fit noise.
-    """
-    errors = _on_rows(problem.model.structure.rounding_error, problem, values)
-    errors = np.nan_to_num(errors, posinf=0) * np.finfo(float).eps
-    if problem.root_weights is not None:
-        errors = errors * problem.root_weights
-    squares = np.vecdot(errors, errors)
-    return np.where(squares > _VISIBLE * problem.total_squares, np.sqrt(squares), 0)
 
 
 def cycles(problem: Problem, values: Array) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fitmill.curvefit.local.blocked_qr import UNIT_ROWS, combined, compressed, plan_rows
+from fitmill.curvefit.local.blur import charge_for_blur
 from fitmill.curvefit.local.levenberg import NEAR_DAMPING, Descent, Point, linearise
 from fitmill.curvefit.problem import Problem
 from fitmill.numerics.arrays import Array
@@ -24,6 +25,7 @@ _RIVAL_TOLERANCE = 1e-10
 # many rows' worth of the RSS, which is a generous allowance for noise.
 _HOPED_GAINS = 10
 _NEAR_ROWS = 30
+_MOST_BLURRED_ROWS = 1000  # On more rows, rounding that shows in the curve can't lower the RSS.
 
 
 @portable
@@ -47,6 +49,8 @@ class Polish(UnitStage[Problem, Point]):
     def advance(self, problem: Problem, outputs: Sequence[Array]) -> Step[Point]:
         columns = list(np.ascontiguousarray(combined(outputs).swapaxes(0, 1)))
         tried = linearise(problem, self.trial.copy(), columns)
+        if problem.rows <= _MOST_BLURRED_ROWS:
+            charge_for_blur(problem, tried, np.isfinite(tried.rss))
         if self.descent is None:
             descent = Descent.at(tried, NEAR_DAMPING)
         else:
