@@ -20,6 +20,7 @@ from fitmill.gmdh.piecewise.family import solved
 from fitmill.gmdh.piecewise.stepwise import Rows, grown, strict_price
 from fitmill.gmdh.problem import Problem
 from fitmill.numerics.arrays import Array
+from fitmill.numerics.neighbours import neighbours_agree
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Sequel, Stage, Step, UnitStage
 
@@ -158,12 +159,17 @@ class Finals(UnitStage[Problem, Found]):
         return [*(own for own in simpler.values() if self._is_defined(problem, own)), best]
 
     def _leaves_noise(self, problem: Problem, laws: Laws) -> bool:
-        """Whether a piecewise model finds little in the best law's residuals, on more rows."""
+        """Whether the best law's residuals, on more rows, have neither a fine nor a broad pattern.
+
+        Neighbours along an input show the first, and a piecewise model finds the second.
+        """
         rows = Rows.of(problem, problem.split.sample(_FINAL_ROWS, problem.settings.seed))
         best = laws.laws[-1]
         values = laws.values(best.rounded, rows.raw[self.inputs])
         sizes = 1 if best.knee is None else np.hypot(values, best.knee)
         residual = (problem.target[rows.numbers] - values) / sizes
+        if neighbours_agree(residual[None], list(rows.raw[self.inputs]), len(residual))[0]:
+            return False
         rows = rows._replace(target=residual / residual.std())
         gram = rows.gram(grown(problem, rows, _MOST_PIECES, strict_price(problem, rows), 2))
         left = solved(gram, np.arange(len(gram) - 1))[1] / gram[-1, -1]
