@@ -123,7 +123,7 @@ def contains(whole, part):
     if isinstance(part, dict):
         return all(key in whole and contains(whole[key], each) for key, each in part.items())
     if isinstance(part, list):
-        return len(whole) == len(part) and all(map(contains, whole, part))
+        return len(whole) == len(part) and all(map(contains, whole, part, strict=True))
     return whole == part
 
 

@@ -34,7 +34,7 @@ def fit(
     *,
     threads: int | None = None,
     **options: Unpack[FitKeywords],
-) -> "Fit": ...
+) -> Fit: ...
 @overload
 def fit(
     data: Any,
@@ -43,7 +43,7 @@ def fit(
     by: str | Sequence[str],
     threads: int | None = None,
     **options: Unpack[FitKeywords],
-) -> "GroupFits": ...
+) -> GroupFits: ...
 @showing(FitJob, ReadOptions)
 def fit(
     data: Any,
@@ -52,7 +52,7 @@ def fit(
     by: str | Sequence[str] = (),
     threads: int | None = None,
     **options: Unpack[FitKeywords],
-) -> "Fit | GroupFits":
+) -> Fit | GroupFits:
     """Estimate the parameters of a formula or a function. No starting values are needed.
 
     `data` is a path, a mapping of columns, or a pandas or Polars frame. The options are the
@@ -70,7 +70,7 @@ def fit_each(
     by: str | Sequence[str],
     threads: int | None = None,
     **options: Unpack[FitKeywords],
-) -> "GroupFits":
+) -> GroupFits:
     """Fit each group of rows, with any parameters that are `shared` in common."""
     if not by:
         raise InputError("by must name a column.")
@@ -80,7 +80,7 @@ def fit_each(
 @showing(DiscoverJob, ReadOptions)
 def discover(
     data: Any, target: str, *, threads: int | None = None, **options: Unpack[DiscoverKeywords]
-) -> "Model":
+) -> Model:
     """Find an equation for the target column, by GMDH. The options are those of `DiscoverJob`."""
     return cast("Model", _run(DiscoverJob, data, threads, target=target, **options))
 
@@ -93,7 +93,7 @@ def forecast(
     *,
     threads: int | None = None,
     **options: Unpack[ForecastKeywords],
-) -> "Forecast": ...
+) -> Forecast: ...
 @overload
 def forecast(
     data: Any,
@@ -103,7 +103,7 @@ def forecast(
     by: str | Sequence[str],
     threads: int | None = None,
     **options: Unpack[ForecastKeywords],
-) -> "GroupForecasts": ...
+) -> GroupForecasts: ...
 @showing(ForecastJob, ReadOptions)
 def forecast(
     data: Any,
@@ -113,7 +113,7 @@ def forecast(
     by: str | Sequence[str] = (),
     threads: int | None = None,
     **options: Unpack[ForecastKeywords],
-) -> "Forecast | GroupForecasts":
+) -> Forecast | GroupForecasts:
     """Continue the target column for `horizon` steps. The options are those of `ForecastJob`.
 
     With `by`, the result is a mapping from each series to its forecast.

@@ -173,7 +173,7 @@ class Client(Archive):
                 raise InputError(f"{target} is the database that the runs are in.")
             return sum(copy_run(self._database, target, self._find(run)) for run in runs)
 
-    def _call_workers(self, broker: "Broker", requires: str | None, runs: int) -> None:
+    def _call_workers(self, broker: Broker, requires: str | None, runs: int) -> None:
         live = self.workers()
         try:
             broker.wake(requires, min(runs, max(len(live), _FEWEST_CALLED)))

@@ -16,14 +16,14 @@ class Pulse:
     folder: Path
 
     @classmethod
-    def begun(cls, folder: str) -> "Pulse":
+    def begun(cls, folder: str) -> Pulse:
         os.environ[_SETTING] = folder
         pulse = cls(Path(folder))
         pulse.beat()
         return pulse
 
     @classmethod
-    def inherited(cls) -> "Pulse":
+    def inherited(cls) -> Pulse:
         return cls(Path(os.environ[_SETTING]))
 
     @property

@@ -65,7 +65,7 @@ def copy(
 
 
 def _chosen(
-    client: "fitmill.Client", runs: Sequence[str], wanted: RunFilter | None, verb: str
+    client: fitmill.Client, runs: Sequence[str], wanted: RunFilter | None, verb: str
 ) -> list[Row]:
     if bool(runs) == bool(wanted and _narrows(wanted)):
         raise InputError(f"Name the runs to {verb}, or else give a filter, such as --tag.")

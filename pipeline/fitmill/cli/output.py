@@ -48,7 +48,7 @@ def print_outcome(run: Run, as_json: bool) -> int:
 
 
 @contextmanager
-def progress_bar() -> Iterator["Watcher | None"]:
+def progress_bar() -> Iterator[Watcher | None]:
     if not sys.stderr.isatty():
         yield None
         return
@@ -72,6 +72,6 @@ def progress_bar() -> Iterator["Watcher | None"]:
         yield show
 
 
-def warn_if_absent(client: "Archive") -> None:
+def warn_if_absent(client: Archive) -> None:
     if address := client.absent_database:
         print(f"Warning: There is no database at {inert(address)} yet.", file=sys.stderr)

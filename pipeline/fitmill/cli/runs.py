@@ -63,7 +63,7 @@ def list_runs(
             print(_why_none(client, options))
 
 
-def _why_none(client: "fitmill.Client", options: dict[str, Any]) -> str:
+def _why_none(client: fitmill.Client, options: dict[str, Any]) -> str:
     if matching := client.count(**options):
         return f"No runs on that page; there are {matching:,} in all."
     if stored := client.count():

@@ -14,7 +14,7 @@ class Box:
     lower: Array
     upper: Array
 
-    def __getitem__(self, index: Any) -> "Box":
+    def __getitem__(self, index: Any) -> Box:
         return Box(self.lower[index], self.upper[index])
 
     @cached_property

@@ -48,15 +48,15 @@ class Observations:
         weights = {} if self.root_weights is None else {ROOT_WEIGHT: self.root_weights}
         return {**self.inputs, RESPONSE: self.response, **weights}
 
-    def map(self, change: Callable[[Array], Array]) -> "Observations":
+    def map(self, change: Callable[[Array], Array]) -> Observations:
         return Observations(
             {leaf: change(values) for leaf, values in self.inputs.items()},
             change(self.response),
             None if self.root_weights is None else change(self.root_weights),
         )
 
-    def subset(self, rows: Array | slice) -> "Observations":
+    def subset(self, rows: Array | slice) -> Observations:
         return self.map(lambda values: values[rows] if values.ndim == 1 else values[:, rows])
 
-    def members(self, which: Array | slice | int | np.integer) -> "Observations":
+    def members(self, which: Array | slice | int | np.integer) -> Observations:
         return self.map(lambda values: values[which] if values.ndim == 2 else values)

@@ -118,20 +118,20 @@ class Problem:
         """How many candidates to evaluate at once, within so many candidates × rows."""
         return max(1, most_values // self.rows) if self.model.abilities.is_vectorised else 1
 
-    def with_response(self, response: Array) -> "Problem":
+    def with_response(self, response: Array) -> Problem:
         return replace(self, observations=replace(self.observations, response=response))
 
-    def subset(self, rows: Array | slice) -> "Problem":
+    def subset(self, rows: Array | slice) -> Problem:
         return replace(self, observations=self.observations.subset(rows))
 
-    def members(self, which: Array | slice) -> "Problem":
+    def members(self, which: Array | slice) -> Problem:
         """Some members of a batch, with their pins. One table serves for any."""
         if self.pins is None and not self.is_batch:
             return self
         pins = None if self.pins is None else self.pins[which]
         return replace(self, observations=self.observations.members(which), pins=pins)
 
-    def holding(self, held: Mapping[int, float]) -> "Problem":
+    def holding(self, held: Mapping[int, float]) -> Problem:
         """The problem of the other parameters, with those at these positions held."""
         free = [index for index in range(len(self.start)) if index not in held]
         model = self.model.holding(held)
@@ -158,7 +158,7 @@ class Problem:
         roots = np.where(self.root_weights > 0, self.root_weights, np.inf)
         return np.asarray(self.response - self.residuals(values) / roots)
 
-    def reweighted(self, weights: Array) -> "Problem":
+    def reweighted(self, weights: Array) -> Problem:
         """With further weights, (members, rows). The problem must have weights of its own.
 
         One table becomes a batch if it is given weights for several candidates.
@@ -171,7 +171,7 @@ class Problem:
         return replace(self, observations=Observations(self.observations.inputs, response, roots))
 
     @cached_property
-    def pilots(self) -> list["Problem"]:
+    def pilots(self) -> list[Problem]:
         return self.noise.pilots(self)
 
     def undefined(self) -> InputError:

@@ -4,7 +4,7 @@ from fitmill.drivers.blas import steady_numerics
 from fitmill.drivers.evaluator import Evaluator
 from fitmill.drivers.packing import Pace
 from fitmill.errors import InputError
-from fitmill.kinds.kind import AnyTask, Outcome, Problem, Task
+from fitmill.kinds.kind import AnyTask, Task
 from fitmill.kinds.result import Result
 from fitmill.search.protocol import Stage
 
@@ -16,7 +16,7 @@ def threads_for(task: AnyTask, asked: int | None) -> int | None:
     return asked or (None if task.is_thread_safe else 1)
 
 
-def run_task(task: Task[Problem, Outcome], threads: int | None) -> Result:
+def run_task[Problem, Outcome](task: Task[Problem, Outcome], threads: int | None) -> Result:
     with steady_numerics(), Evaluator(threads_for(task, threads), Pace()) as evaluate:
         outcome: Stage[Problem, Outcome] | Outcome = task.begin()
         while isinstance(outcome, Stage):

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import TypeVar
 
 from fitmill.drivers.blas import steady_numerics
 from fitmill.drivers.evaluator import Evaluator
@@ -19,14 +18,13 @@ from fitmill.store.runs import ACTIVE, stop_run
 from fitmill.store.tasks import TIMED_OUT, Tasks
 
 Watcher = Callable[[float | None, float | None], None]  # Is told the fraction done and the score.
-T = TypeVar("T")
 
 # In seconds.
 _LONGEST_OUTAGE = 60
 _RETRY = 0.1
 
 
-def outlasting_outage(use_database: Callable[[], T]) -> T:
+def outlasting_outage[T](use_database: Callable[[], T]) -> T:
     is_hopeless = after(_LONGEST_OUTAGE)
     while True:
         try:

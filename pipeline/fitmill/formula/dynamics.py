@@ -21,7 +21,7 @@ class Dynamics:
     time: Node  # Its column.
     start: float
 
-    def map(self, change: Callable[[Node], Node]) -> "Dynamics":
+    def map(self, change: Callable[[Node], Node]) -> Dynamics:
         rates = tuple(map(change, self.rates))
         return Dynamics(
             self.states, rates, tuple(map(change, self.initials)), self.time, self.start

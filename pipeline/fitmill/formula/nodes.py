@@ -7,12 +7,10 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 from weakref import WeakValueDictionary
 
 from fitmill.interrupt import check_interrupt
-
-T = TypeVar("T")
 
 
 @dataclass(eq=False, repr=False, slots=True, weakref_slot=True)
@@ -25,7 +23,7 @@ class Node:
 
     # Final rather than frozen, which would double the time to make one.
     op: Final[str]
-    args: Final[tuple["Node", ...]]
+    args: Final[tuple[Node, ...]]
     value: Final[Any]
     has_parameters: Final[bool]
     has_data: Final[bool]
@@ -99,7 +97,7 @@ def walk(*roots: Node) -> list[Node]:
     return list(done)
 
 
-def fold(root: Node, combine: Callable[[Node, list[T]], T]) -> T:
+def fold[T](root: Node, combine: Callable[[Node, list[T]], T]) -> T:
     """Compute a value for each node from those of its arguments, and return the root's."""
     values: dict[Node, T] = {}
     for node in walk(root):

@@ -25,7 +25,7 @@ class Features:
     def __len__(self) -> int:
         return len(self.columns)
 
-    def of_rows(self, kept: Array) -> "Features":
+    def of_rows(self, kept: Array) -> Features:
         columns = [own[kept] for own in self.columns]
         lowest, highest = np.array([(own.min(), own.max()) for own in columns], float).T
         blanks = {owner: mask[kept] for owner, mask in self.blanks.items()}
@@ -79,7 +79,7 @@ class Scaling:
     highest: Array | None = None
 
     @classmethod
-    def of(cls, features: Features, is_tamed: bool) -> "Scaling":
+    def of(cls, features: Features, is_tamed: bool) -> Scaling:
         """If `is_tamed`, clip inputs to their range, and log those that are positive and skewed."""
         sample = features.sample
         lowest = features.lowest

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from fitmill.gmdh.features import Features, Scaling
 from fitmill.gmdh.splits import Block, Split, Splitter
 from fitmill.numerics.arrays import Array
 from fitmill.numerics.parts import count_parts
-
-T = TypeVar("T")
 
 _LEAST_CACHE_BYTES = 1 << 30
 _MARGIN = 0.05  # How far a neuron's output may leave the target's range, as a share of it.
@@ -69,35 +67,35 @@ class Problem:
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @cached_property
-    def on_last_rows(self) -> "Problem":
+    def on_last_rows(self) -> Problem:
         """For a second R², where a random split might flatter."""
         splitter = replace(self.splitter, order="last", may_flatter=False)
         return replace(self, split=splitter.split(), splitter=splitter)
 
     @cached_property
-    def on_all_rows(self) -> "Problem":
+    def on_all_rows(self) -> Problem:
         return replace(self, split=self.split.with_all_rows())
 
-    def thinned(self, most_rows: int) -> "Problem":
+    def thinned(self, most_rows: int) -> Problem:
         """With about so many searched rows at most, and the same scales."""
         stride = count_parts(self.split.searched_rows, most_rows)
         folds = [own[::stride] for own in self.split.folds]
         return self if stride == 1 else replace(self, split=replace(self.split, folds=folds))
 
-    def without(self, dropped: Array) -> "Problem":
+    def without(self, dropped: Array) -> Problem:
         """The problem of the other rows, split anew."""
         if not len(dropped):
             return self
         return self.kept(("without", dropped.tobytes()), partial(self._without, dropped))
 
-    def _without(self, dropped: Array) -> "Problem":
+    def _without(self, dropped: Array) -> Problem:
         kept = np.delete(np.arange(len(self.target)), dropped)
         weights = None if self.weights is None else self.weights[kept]
         splitter = self.splitter.of_rows(kept)
         rows = self.features.of_rows(kept), self.target[kept], weights
         return Problem(*rows, splitter.split(), self.settings, splitter)
 
-    def kept(self, key: Hashable, build: Callable[[], T]) -> T:
+    def kept[T](self, key: Hashable, build: Callable[[], T]) -> T:
         """Something that follows from the problem and the key, and is slow to build."""
         if key not in self._kept:
             self._kept[key] = build()

@@ -40,7 +40,7 @@ class Scope:
     def of(self, problem: Problem) -> Problem:
         return problem.without(self.dropped(problem))
 
-    def with_wild(self, problem: Problem, rows: Array) -> "Scope":
+    def with_wild(self, problem: Problem, rows: Array) -> Scope:
         """`rows` are counted among those of this scope."""
         rows = np.delete(np.arange(len(problem.target)), self.dropped(problem))[rows]
         return replace(self, wild=np.vstack([self.wild, np.column_stack([rows, 0 * rows - 1])]))

@@ -44,7 +44,7 @@ class Split:
     def searched_rows(self) -> int:
         return sum(map(len, self.folds))
 
-    def with_all_rows(self) -> "Split":
+    def with_all_rows(self) -> Split:
         """Share the held-out rows among the folds."""
         shares = np.array_split(self.held_out, len(self.folds))
         return Split(
@@ -117,7 +117,7 @@ class Splitter:
     def split(self) -> Split:
         return divide(self.groups, self.order, self.shares, self.holdout, self.seed)
 
-    def of_rows(self, kept: Array) -> "Splitter":
+    def of_rows(self, kept: Array) -> Splitter:
         return replace(self, groups=np.unique(self.groups[kept], return_inverse=True)[1])
 
 

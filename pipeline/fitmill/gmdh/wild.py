@@ -126,5 +126,5 @@ class Inspect(UnitStage[Problem, Inspection]):
             count = count_isolated(sizes[worst], len(problem.target), beyond)
             isolated.append(rows[worst[:count]])
             ceilings.append(_EXPLAINED * sizes[worst[count]])
-        by_model = map(np.intersect1d, isolated[::2], isolated[1::2])
+        by_model = map(np.intersect1d, isolated[::2], isolated[1::2], strict=True)
         return Step(Inspection(np.unique(np.concatenate(list(by_model))), np.array(ceilings[:2])))

@@ -1,19 +1,20 @@
 """Options in the signatures that `help` and notebooks show."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
-from typing import TypeVar
 
 from fitmill.jobs.base import Options
 
-Function = TypeVar("Function", bound=Callable[..., object])
 
-
-def showing(*classes: type[Options]) -> Callable[[Function], Function]:
+def showing[Function: Callable[..., object]](
+    *classes: type[Options],
+) -> Callable[[Function], Function]:
     """List these classes' options in a function's signature, in place of its `**options`."""
 
     def decorate(function: Function) -> Function:
-        signature = inspect.signature(function)
+        # As text, since evaluating the annotations would import every kind of result.
+        signature = inspect.signature(function, annotation_format=Format.STRING)
         *named, _ = signature.parameters.values()
         keywords = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from fitmill.jobs.base import Job
@@ -13,13 +13,8 @@ if TYPE_CHECKING:
     from fitmill.search.protocol import Stage
     from fitmill.tables.table import Table
 
-Problem = TypeVar("Problem")
-Outcome = TypeVar("Outcome")
-JobType = TypeVar("JobType", bound="Job")
-ResultType = TypeVar("ResultType", bound="Result")
 
-
-class Task(Protocol[Problem, Outcome]):
+class Task[Problem, Outcome](Protocol):
     """A job joined with its data. Building one raises `InputError` if they don't fit."""
 
     @property
@@ -34,15 +29,15 @@ class Task(Protocol[Problem, Outcome]):
     def is_thread_safe(self) -> bool:
         """Whether threads are safe and of use. If not, it gets one unless the user asks."""
 
-    def begin(self) -> "Stage[Problem, Outcome]": ...
+    def begin(self) -> Stage[Problem, Outcome]: ...
 
-    def conclude(self, outcome: Outcome) -> "Result":
+    def conclude(self, outcome: Outcome) -> Result:
         """Turn the search's outcome into the user's result. A worker may call this twice."""
 
     def basis(self, result: Any) -> str:
         """What that result's score was measured on. Lists rank only the scores of one basis."""
 
-    def trace(self, outcome: Outcome, result: Any) -> "Trace | None":
+    def trace(self, outcome: Outcome, result: Any) -> Trace | None:
         """What a report needs to know of the rows, and can't tell from the result."""
 
 
@@ -56,7 +51,7 @@ class HistoryChart(NamedTuple):
     note: str = ""  # Why that isn't the score. If it ends at the score, it is named so instead.
 
 
-class Kind(ABC, Generic[JobType, ResultType]):
+class Kind[JobType: Job, ResultType: Result](ABC):
     """Each property imports its code when asked, so that a command loads only what it uses."""
 
     purpose: str  # One line, for --help.
@@ -71,7 +66,7 @@ class Kind(ABC, Generic[JobType, ResultType]):
 
     @property
     @abstractmethod
-    def prepare(self) -> "Callable[[JobType, Table], AnyTask]":
+    def prepare(self) -> Callable[[JobType, Table], AnyTask]:
         """Builds the task. Its module must import every stage that the task can reach."""
 
     @property
@@ -81,12 +76,12 @@ class Kind(ABC, Generic[JobType, ResultType]):
 
     @property
     @abstractmethod
-    def summarise(self) -> "Callable[[ResultType], Summary]":
+    def summarise(self) -> Callable[[ResultType], Summary]:
         """Gives the text and tables, for terminals, pages and notebooks."""
 
     @property
     @abstractmethod
-    def draw(self) -> "Callable[[ResultType, Table, Trace], Iterable[Figure]]":
+    def draw(self) -> Callable[[ResultType, Table, Trace], Iterable[Figure]]:
         """Gives the charts of a result, beside the rows that --where kept."""
 
     def requirement(self, job: JobType, task: AnyTask) -> str | None:

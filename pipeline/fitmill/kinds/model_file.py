@@ -26,7 +26,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
     except FormatError as error:
         raise InputError(f"Can't read {path}. {error}") from None
-    except (json.JSONDecodeError, UnicodeError, AttributeError, KeyError, TypeError):
+    except json.JSONDecodeError, UnicodeError, AttributeError, KeyError, TypeError:
         raise InputError(
             f"{path} is not a model from `fitmill runs export`, or it is damaged."
         ) from None

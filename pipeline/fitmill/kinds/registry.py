@@ -27,7 +27,7 @@ def kind_named(name: str) -> Kind[Any, Any]:
     return KINDS[name]
 
 
-def prepare(job: "Job", table: "Table") -> AnyTask:
+def prepare(job: Job, table: Table) -> AnyTask:
     try:
         return kind_named(job.kind).prepare(job, table)
     except ColumnError as error:

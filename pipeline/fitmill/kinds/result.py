@@ -63,18 +63,18 @@ class Result(Record):
         """The main figures as flat rows, as `pandas.DataFrame` takes them."""
 
     @abstractmethod
-    def predictions(self, table: "Table") -> "dict[str, Column]":
+    def predictions(self, table: Table) -> dict[str, Column]:
         """The columns that `fitmill predict` adds to a table."""
 
-    def solutions(self, table: "Table", column: str) -> "dict[str, Column]":
+    def solutions(self, table: Table, column: str) -> dict[str, Column]:
         """The columns that `fitmill predict --solve` adds."""
         raise InputError("Only a fit can --solve for an input.")
 
-    def accuracy(self, data: Any) -> "list[Accuracy]":
+    def accuracy(self, data: Any) -> list[Accuracy]:
         """How well it predicts each response of which `data` has readings."""
         return []
 
-    def pick(self, number: int | None) -> "Result":
+    def pick(self, number: int | None) -> Result:
         """The same result with another of its models chosen."""
         if number is not None:
             raise InputError("Only discover has a table of models to --pick from.")

@@ -42,7 +42,7 @@ class Selection:
                 raise InputError(f"No row satisfies --where {where}.")
         self.wanted = self.kept.copy()  # By --where, whether or not they can be used.
 
-    def branch(self, names: list[str]) -> "Selection":
+    def branch(self, names: list[str]) -> Selection:
         """A selection of its own, of the rows that have these columns, with no word of the rest."""
         branch = Selection(self.table, None, self._tolerant)
         branch.kept = self.kept.copy()
@@ -50,7 +50,7 @@ class Selection:
             branch.kept &= ~np.isnan(self.table[name].values)
         return branch
 
-    def join(self, branches: Sequence["Selection"]) -> None:
+    def join(self, branches: Sequence[Selection]) -> None:
         """Keep the rows that any branch has kept."""
         self.kept = np.any([branch.kept for branch in branches], axis=0)
         for branch in branches:
@@ -133,7 +133,7 @@ class Selection:
         self.columns = list(dict.fromkeys([*self.columns, *branch.columns]))
         return self._look_up(list(roots))
 
-    def also_requiring(self, names: list[str]) -> "Selection":
+    def also_requiring(self, names: list[str]) -> Selection:
         """A copy, without the rows that lack a value in any of these columns."""
         narrower = copy(self)
         narrower.kept = self.kept.copy()

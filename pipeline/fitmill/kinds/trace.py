@@ -33,14 +33,14 @@ class Trace(Record):
     errors: list[float | None] = Field(default=[])
 
     @classmethod
-    def of_roles(cls, roles: Array) -> "Trace":
+    def of_roles(cls, roles: Array) -> Trace:
         return cls(roles="".join(map(str, roles[traced_rows(len(roles))].tolist())))
 
     @classmethod
-    def of_curve(cls, values: Array, errors: Array) -> "Trace":
+    def of_curve(cls, values: Array, errors: Array) -> Trace:
         rows = traced_rows(len(values))
         return cls(values=list(map(finite, values[rows])), errors=list(map(finite, errors[rows])))
 
-    def of_rows(self, is_kept: Array) -> "Trace":
+    def of_rows(self, is_kept: Array) -> Trace:
         values, errors = (list(compress(own, is_kept)) for own in (self.values, self.errors))
         return Trace(roles="".join(compress(self.roles, is_kept)), values=values, errors=errors)

@@ -54,7 +54,7 @@ def chart(
     title: str,
     x_label: str,
     y_label: str,
-    draw: Callable[["Axes"], object],
+    draw: Callable[[Axes], object],
     legend: Sequence[Key] = (),
     height: float = _HEIGHT,
 ) -> Chart:

@@ -40,7 +40,7 @@ class Input:
     @classmethod
     def of(
         cls, table: Table, name: str, origins: Mapping[str, str], units: Mapping[str, str]
-    ) -> "Input":
+    ) -> Input:
         if not table.is_readable(name) or table[name].kind == "text":
             return cls._of_commonest(table, name)
         label = f"{name}, in {units[name]}" if name in units else name
@@ -49,7 +49,7 @@ class Input:
         return cls(name, label, values, Scale.of(values))
 
     @classmethod
-    def _of_commonest(cls, table: Table, name: str) -> "Input":
+    def _of_commonest(cls, table: Table, name: str) -> Input:
         column = table.labels(name)
         codes = column.codes()
         counts = np.bincount(codes, minlength=len(column.labels) + 1)[:-1]
@@ -79,7 +79,7 @@ class Input:
             for number, name in enumerate(self.categories, 1)
         ]
 
-    def set_across(self, axes: "Axes", readings: Readings) -> None:
+    def set_across(self, axes: Axes, readings: Readings) -> None:
         if self.categories:
             ticks = [key.symbol[:-1] for key in self.legend] or self.categories
             axes.set_xticks(range(len(ticks)), ticks)
@@ -99,7 +99,7 @@ def pooled(readings: Readings) -> Readings:
 
 
 def against_predicted(response: str, readings: Readings) -> Chart:
-    def draw(axes: "Axes") -> None:
+    def draw(axes: Axes) -> None:
         predictions_as_input(readings).set_across(axes, readings)
         marks.set_up(axes, readings.frame(1))
         axes.plot(axes.get_xlim(), axes.get_xlim(), color=ORANGE, linewidth=1)
@@ -114,7 +114,7 @@ def residual_chart(title: str, along: Input, readings: Readings) -> Chart:
     residuals = readings.residuals
     means = _running_mean(along, np.where(readings.roles < Role.OUTLIER, residuals, np.nan))
 
-    def draw(axes: "Axes") -> None:
+    def draw(axes: Axes) -> None:
         along.set_across(axes, readings)
         frame = readings.residual_frame(1)
         marks.set_up(axes, frame)

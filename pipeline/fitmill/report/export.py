@@ -24,7 +24,7 @@ def table_pieces(columns: Columns, as_json: bool) -> Iterable[str]:
 
 
 def exported(
-    client: "Client", run: str, content: Content, form: Format, pick: int | None
+    client: Client, run: str, content: Content, form: Format, pick: int | None
 ) -> Iterable[str]:
     if form == "python" and content != "model":
         raise InputError("Only a model can be exported as Python.")

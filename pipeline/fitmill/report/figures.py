@@ -51,7 +51,7 @@ def history_charts(run: Run, history: list[dict[str, Any]]) -> list[Chart]:
     elif note and math.isclose(best[-1], run.score or 0, rel_tol=_SAME_SCORE):
         measure, note = kind.score_name, ""
 
-    def draw(axes: "Axes") -> None:
+    def draw(axes: Axes) -> None:
         axes.plot(steps, median, color=GREY, linewidth=1)
         axes.plot(steps, best, color=BLUE, marker="o" if len(steps) < 40 else "", markersize=3)
         least = np.nanmin(best, initial=np.inf)

@@ -50,7 +50,7 @@ class Gallery:
     notes: list[str]
 
     @classmethod
-    def of(cls, views: Sequence[View], count: int, legend: Sequence[Key] = ()) -> "Gallery":
+    def of(cls, views: Sequence[View], count: int, legend: Sequence[Key] = ()) -> Gallery:
         most = readings_a_card(count * len(views))
         read = Readings.stacked([view.readings for view in views if view.has_readings])
         legend = legend or [

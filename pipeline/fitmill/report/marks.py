@@ -40,7 +40,7 @@ def has_room_for_bars(readings: Readings) -> bool:
     return len(readings.observed) <= _MOST_BARS
 
 
-def set_across(axes: "Axes", scale: Scale, frame: Frame) -> None:
+def set_across(axes: Axes, scale: Scale, frame: Frame) -> None:
     """The frame is of the scale's places."""
     low, high = _limits(frame)
     if scale.threshold is None:
@@ -55,7 +55,7 @@ def set_across(axes: "Axes", scale: Scale, frame: Frame) -> None:
     axes.locator_params("x", numticks=7)
 
 
-def set_up(axes: "Axes", frame: Frame) -> None:
+def set_up(axes: Axes, frame: Frame) -> None:
     axes.set_ylim(*_limits(frame))
 
 
@@ -64,7 +64,7 @@ def _limits(frame: Frame) -> tuple[float, float]:
     return np.nan_to_num(frame.low[0]), np.nan_to_num(frame.high[0], nan=1)
 
 
-def draw_points(axes: "Axes", x: Array, y: Array, roles: Array, colour: str = BLUE) -> None:
+def draw_points(axes: Axes, x: Array, y: Array, roles: Array, colour: str = BLUE) -> None:
     """On axes whose limits are set. A point beyond them becomes an arrow at the edge."""
     is_known = np.isfinite(x) & np.isfinite(y)
     points = np.column_stack([x[is_known], y[is_known]])
@@ -103,7 +103,7 @@ def _thinned(shares: Array, is_wanted: Array) -> Array:
     return np.asarray(examples[examples >= 0])
 
 
-def _draw_beyond(axes: "Axes", point: Array, share: Array, colour: str, is_labelled: bool) -> None:
+def _draw_beyond(axes: Axes, point: Array, share: Array, colour: str, is_labelled: bool) -> None:
     axis = int(share[1] in (0, 1))
     arrow = (("<", ">"), ("v", "^"))[axis][int(share[axis])]
     axes.plot(*share, arrow, color=colour, transform=axes.transAxes, clip_on=False, gid="beyond")
@@ -122,13 +122,13 @@ def _draw_beyond(axes: "Axes", point: Array, share: Array, colour: str, is_label
         )
 
 
-def draw_bars(axes: "Axes", x: Array, readings: Readings, colour: str = BLUE) -> None:
+def draw_bars(axes: Axes, x: Array, readings: Readings, colour: str = BLUE) -> None:
     if readings.has_deviations and has_room_for_bars(readings):
         ends = readings.observed - readings.deviations, readings.observed + readings.deviations
         axes.vlines(x, *ends, color=colour, linewidth=0.7, alpha=0.7, gid="error_bars")
 
 
-def draw_line(axes: "Axes", line: Lines, colour: str = ORANGE) -> None:
+def draw_line(axes: Axes, line: Lines, colour: str = ORANGE) -> None:
     axes.fill_between(
         line.x, line.lower, line.upper, color=colour, alpha=0.2, linewidth=0, gid="band"
     )

@@ -50,7 +50,7 @@ def render(template: str, **values: Any) -> str:
 
 
 @without_collections()
-def run_page(client: "Archive", run: Run, is_served: bool = False) -> str:
+def run_page(client: Archive, run: Run, is_served: bool = False) -> str:
     """One file that works offline; or if `is_served`, the dashboard's page."""
     from fitmill.report import figures  # A notebook's summary needs none of this.
     from fitmill.report.gallery import Gallery
@@ -71,7 +71,7 @@ def run_page(client: "Archive", run: Run, is_served: bool = False) -> str:
     )
 
 
-def _groups(table: "GroupTable", gallery: "Gallery | None") -> dict[str, Any]:
+def _groups(table: GroupTable, gallery: Gallery | None) -> dict[str, Any]:
     """The whole table, and what `scripts/groups.js` reads."""
     from fitmill.report.gallery import packed
 

@@ -31,7 +31,7 @@ class RunList:
     pages: int
 
     @classmethod
-    def of(cls, client: "Client", query: Mapping[str, str]) -> "RunList":
+    def of(cls, client: Client, query: Mapping[str, str]) -> RunList:
         typed = {name: text for name in _FIELDS if (text := query.get(name, "").strip())}
         filters: dict[str, Any] = {}
         mistakes = {}

@@ -34,7 +34,7 @@ def describe_run(run: Run, in_full: bool) -> str:
     return paragraphs(f"{title} is {run.status}. Follow it with: fitmill runs wait {run.id}", rest)
 
 
-def describe_accuracy(accuracy: "Accuracy") -> str:
+def describe_accuracy(accuracy: Accuracy) -> str:
     covered = "" if accuracy.covered is None else f", {accuracy.covered:.0%} in the prediction band"
     return inert(
         f"On {accuracy.rows:,} row(s) that have {accuracy.response}: "
@@ -78,7 +78,7 @@ def history_table(history: list[dict[str, Any]]) -> Grid:
     return Grid([("step", "best", "median", "evaluations", "seconds"), *rows], ">>>>>")
 
 
-def comparison_parts(comparison: "Comparison", ranked: bool = True) -> list[str | Grid]:
+def comparison_parts(comparison: Comparison, ranked: bool = True) -> list[str | Grid]:
     ids = comparison.runs
     differences = comparison.differences
     parts: list[str | Grid] = [
@@ -97,7 +97,7 @@ def comparison_parts(comparison: "Comparison", ranked: bool = True) -> list[str 
     return parts + (verdict_parts(comparison) if ranked else [])
 
 
-def verdict_parts(verdict: "Verdict") -> list[str | Grid]:
+def verdict_parts(verdict: Verdict) -> list[str | Grid]:
     parts: list[str | Grid] = []
     if test := verdict.f_test:
         name = f"F({test.dof}, {test.residual_dof})" if test.method == "F" else f"χ²({test.dof})"

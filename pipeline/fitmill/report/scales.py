@@ -22,7 +22,7 @@ class Scale:
     threshold: float | None = None
 
     @classmethod
-    def of(cls, values: Array) -> "Scale":
+    def of(cls, values: Array) -> Scale:
         """By the distinct values, since replicates of the top dose make the others no clearer."""
         positive = values[values > 0]
         if (values < 0).any() or not len(positive):
@@ -61,11 +61,11 @@ class Frame:
     high: Array
 
     @classmethod
-    def around(cls, values: Array, groups: Array, count: int) -> "Frame":
+    def around(cls, values: Array, groups: Array, count: int) -> Frame:
         nothing = np.full(count, np.nan)
         return cls(nothing, nothing).including(values, groups)
 
-    def including(self, values: Array, groups: Array) -> "Frame":
+    def including(self, values: Array, groups: Array) -> Frame:
         values = np.where(np.isfinite(values), values, np.nan)
         low = self.low.copy()
         high = self.high.copy()
@@ -73,18 +73,18 @@ class Frame:
         np.fmax.at(high, groups, values)
         return Frame(low, high)
 
-    def stretched(self, values: Array, groups: Array) -> "Frame":
+    def stretched(self, values: Array, groups: Array) -> Frame:
         """To take in those values that lie within its own length of it."""
         middle = ((self.low + self.high) / 2)[groups]
         is_far = np.abs(values - middle) > 1.5 * (self.high - self.low)[groups]
         return self.including(np.where(is_far, np.nan, values), groups)
 
-    def reaching(self, values: Array, groups: Array) -> "Frame":
+    def reaching(self, values: Array, groups: Array) -> Frame:
         """To take in at least the nearest of some values."""
         other = Frame.around(values, groups, len(self.low))
         return Frame(np.fmin(self.low, other.high), np.fmax(self.high, other.low))
 
-    def padded(self) -> "Frame":
+    def padded(self) -> Frame:
         """With margins, even where all values are one."""
         sizes = np.where(self.low == 0, 1 / _MARGIN, np.abs(self.low))
         pad = _MARGIN * np.where(self.high > self.low, self.high - self.low, sizes)

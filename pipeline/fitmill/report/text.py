@@ -56,7 +56,7 @@ class Summary:
     whole_equation: str = ""  # If it is too long for a terminal. A page folds it away.
     footnote: str = ""
     usable_equation: str = ""  # With every digit of its constants, to be copied.
-    groups: "GroupTable | None" = None
+    groups: GroupTable | None = None
 
     def __str__(self) -> str:
         equation = "\n".join(f"  {line}" for line in self.equation.splitlines())
@@ -64,7 +64,7 @@ class Summary:
         return paragraphs(self.verdict, equation, *self.tables, *groups, self.footnote)
 
 
-def verdict(outcome: str, result: "Result") -> str:
+def verdict(outcome: str, result: Result) -> str:
     if codes := dict.fromkeys(notice.code for notice in result.warnings):
         return f"{outcome}, but see the warnings: {', '.join(codes)}."
     return f"{outcome}, with no warnings."

@@ -135,7 +135,7 @@ class Archive:
         """A row for each generation or layer."""
         return queries.run_history(self._database, self._find(run))
 
-    def compare(self, *runs: Run | str) -> "Comparison":
+    def compare(self, *runs: Run | str) -> Comparison:
         from fitmill.runs.comparison import compare  # It loads all the code for fitting.
 
         found = {run.id: run for run in map(self.get, runs)}
@@ -235,7 +235,7 @@ class Archive:
         return load_dataset(self._database, run.dataset, run.source)
 
     @cached_property
-    def _broker(self) -> "Broker":
+    def _broker(self) -> Broker:
         from fitmill.drivers.broker import Broker  # Celery is slow to import.
 
         return Broker(self._broker_url, self._database)

@@ -10,15 +10,13 @@ import hashlib
 import io
 import json
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 import fitmill
 from fitmill.errors import FitmillError
 from fitmill.numerics.arrays import Array
-
-T = TypeVar("T", bound=type)
 
 _portable: dict[str, type] = {}
 
@@ -27,7 +25,7 @@ class StaleStateError(FitmillError):
     """Saved state means something only to the code that wrote it."""
 
 
-def portable(cls: T) -> T:
+def portable[T: type](cls: T) -> T:
     """Allow a dataclass in saved state."""
     if _portable.setdefault(cls.__name__, cls) is not cls:
         raise TypeError(f"Two portable classes are named {cls.__name__}.")

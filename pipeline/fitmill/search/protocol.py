@@ -8,16 +8,12 @@ are in the `problem`, which each process builds for itself from the job and its 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from fitmill.interrupt import check_interrupt
 from fitmill.search.codec import portable
-
-Problem = TypeVar("Problem")
-Result = TypeVar("Result")
-InnerResult = TypeVar("InnerResult")
 
 
 class Plan(NamedTuple):
@@ -36,14 +32,14 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Step(Generic[Result]):
+class Step[Result]:
     """The end of a round: the next stage, or else the result."""
 
-    outcome: "Stage[Any, Result] | Result"
+    outcome: Stage[Any, Result] | Result
     progress: Progress | None = None
 
 
-class Stage(ABC, Generic[Problem, Result]):
+class Stage[Problem, Result](ABC):
     @abstractmethod
     def plan(self, problem: Problem) -> Plan:
         """Say how the round's work divides."""
@@ -62,7 +58,7 @@ class Stage(ABC, Generic[Problem, Result]):
         return type(self).__name__
 
 
-class UnitStage(Stage[Problem, Result]):
+class UnitStage[Problem, Result](Stage[Problem, Result]):
     """A stage whose units share no set-up."""
 
     @abstractmethod
@@ -77,7 +73,7 @@ class UnitStage(Stage[Problem, Result]):
 
 
 @dataclass(frozen=True)
-class Sequel(Stage[Problem, Result], Generic[Problem, InnerResult, Result]):
+class Sequel[Problem, InnerResult, Result](Stage[Problem, Result]):
     """Runs another search to its end, then decides what follows. Name it for what it follows."""
 
     inner: Stage[Any, InnerResult]
@@ -112,14 +108,14 @@ class Sequel(Stage[Problem, Result], Generic[Problem, InnerResult, Result]):
 
 @portable
 @dataclass(frozen=True)
-class Together(Stage[Problem, list[Result]]):
+class Together[Problem, Result](Stage[Problem, list[Result]]):
     """Runs searches side by side, in shared rounds. The result is the list of theirs."""
 
     members: list[Stage[Problem, Result] | Result]  # Each turns into its result when it ends.
     bests: list[float]
 
     @classmethod
-    def of(cls, stages: Sequence[Stage[Problem, Result]]) -> "Together[Problem, Result]":
+    def of(cls, stages: Sequence[Stage[Problem, Result]]) -> Together[Problem, Result]:
         return cls(list(stages), [np.nan] * len(stages))
 
     def _unfinished(self) -> dict[int, Stage[Problem, Result]]:
@@ -172,7 +168,7 @@ class Together(Stage[Problem, list[Result]]):
         return next(iter(self._unfinished().values())).label
 
 
-def run_inline(stage: Stage[Problem, Result], problem: Problem) -> Result:
+def run_inline[Problem, Result](stage: Stage[Problem, Result], problem: Problem) -> Result:
     """Run a small search to its end, as one step of another."""
     outcome: Stage[Problem, Result] | Result = stage
     while isinstance(outcome, Stage):

@@ -43,7 +43,7 @@ class Database:
         self._cleanup = ExitStack()
 
     @classmethod
-    def opened(cls, url: str) -> "Database":
+    def opened(cls, url: str) -> Database:
         """Connect now, so that an error comes early."""
         database = cls(url)
         database.exists()
@@ -235,7 +235,7 @@ def _empty() -> Iterator[sa.Connection]:
 def _parsed(text: str) -> sa.URL:
     try:
         url = sa.make_url(text)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         url = sa.URL.create("unreadable")
     # An @ in the password would be misread, and the rest of it shown as the host.
     if (

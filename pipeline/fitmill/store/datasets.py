@@ -83,7 +83,7 @@ def chunks_of(digest: str) -> sa.Select[Any]:
     return sa.select(chunks.content).where(chunks.dataset == digest).order_by(chunks.position)
 
 
-def _chunks(database: Database, digest: str) -> Generator[bytes, None, None]:
+def _chunks(database: Database, digest: str) -> Generator[bytes]:
     with database.reading() as connection:
         yield from database.blobs(connection, chunks_of(digest))
 

@@ -150,7 +150,7 @@ def moment_of(text: str, option: str) -> datetime:
         if option.endswith("until") and len(text) == len("2026-03-04"):
             moment += timedelta(days=1)
         return moment.astimezone()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InputError(
             f"{option} takes a date such as 2026-03-04, or a span such as 7d, not '{text}'."
         ) from None

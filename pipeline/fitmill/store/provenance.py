@@ -28,7 +28,7 @@ def versions() -> dict[str, str]:
 def user_name() -> str:
     try:
         user = getpass.getuser()
-    except (KeyError, OSError):  # Containers often run under an id that has no name.
+    except KeyError, OSError:  # Containers often run under an id that has no name.
         user = str(os.getuid())
     return f"{user}@{platform.node()}"
 

@@ -49,7 +49,7 @@ class Need(NamedTuple):
         return " ".join(filter(None, self))
 
     @classmethod
-    def of(cls, text: str) -> "Need":
+    def of(cls, text: str) -> Need:
         version, _, requirement = text.partition(" ")
         return cls(version, requirement or None)
 

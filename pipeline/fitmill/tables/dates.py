@@ -64,7 +64,7 @@ def to_date(text: str, order: str, first_short_year: int = FIRST_SHORT_YEAR) -> 
             number = first_short_year + (number - first_short_year) % 100
         start = datetime(number, int(month) if month.isdigit() else MONTH_OF[month], int(day))
         return to_seconds(start) + _time_of_day(found)
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         return None
 
 

@@ -66,7 +66,7 @@ def _label(record: Record) -> str:
     return next((text for text in record.texts if sort_of(text) == WORD), "")
 
 
-def _subtotals(checker: "_Checker", rows: Array, is_known: Array) -> list[int]:
+def _subtotals(checker: _Checker, rows: Array, is_known: Array) -> list[int]:
     """Rows with a known label that sum up the rows since the last such."""
     layout = checker.body.layout
     candidates = np.flatnonzero(is_known[rows])
@@ -87,7 +87,7 @@ def _subtotals(checker: "_Checker", rows: Array, is_known: Array) -> list[int]:
 
 
 def _closing(
-    checker: "_Checker", others: Array, last: list[int], proved: set[int], is_known: Array
+    checker: _Checker, others: Array, last: list[int], proved: set[int], is_known: Array
 ) -> list[int]:
     """The block of summaries that ends the table. Its labels are words that occur once."""
     records = checker.body.records(np.array(last))

@@ -32,7 +32,7 @@ class Column:
     unit: str | None = None  # Of numbers that were converted from elapsed times.
 
     @classmethod
-    def of_texts(cls, texts: Sequence[str], positions: Array) -> "Column":
+    def of_texts(cls, texts: Sequence[str], positions: Array) -> Column:
         """Row n has the text at `positions[n]`. Empty text is missing."""
         labels = sorted(set(texts) - {""})
         code_of = {label: code for code, label in enumerate(labels)}
@@ -52,10 +52,10 @@ class Column:
         """Of text: each row's position among the labels, or one past them for a blank."""
         return np.nan_to_num(self.values, nan=len(self.labels)).astype(int)
 
-    def subset(self, rows: Array | slice) -> "Column":
+    def subset(self, rows: Array | slice) -> Column:
         return replace(self, values=self.values[rows])
 
-    def as_labels(self) -> "Column":
+    def as_labels(self) -> Column:
         """As text, with each value in its plainest spelling."""
         if self.kind == "text":
             return self
@@ -147,7 +147,7 @@ class Table:
         names = filter(None, self.header)
         return {name: (self.spelling(self.position(name)) or self[name]).cells() for name in names}
 
-    def subset(self, rows: Array) -> "Table":
+    def subset(self, rows: Array) -> Table:
         return replace(
             self,
             rows=len(rows),
@@ -156,7 +156,7 @@ class Table:
             place=lambda row: self.place(rows[row]),
         )
 
-    def selected(self, columns: Mapping[str, str]) -> "Table":
+    def selected(self, columns: Mapping[str, str]) -> Table:
         """Some of the columns: each key is a new name, and its value the name here."""
         names = list(columns.values())
         return replace(
@@ -166,7 +166,7 @@ class Table:
             spell=lambda position: self.labels(names[position]),
         )
 
-    def with_column(self, name: str, column: Column) -> "Table":
+    def with_column(self, name: str, column: Column) -> Table:
         """With a column added, in place of any that has its name."""
         others = [own for own in self.header if own != name]
         rest = self.selected({own: own for own in others})
@@ -180,7 +180,7 @@ class Table:
     def is_readable(self, name: str) -> bool:
         try:
             self[name]
-        except (InputError, KeyError):
+        except InputError, KeyError:
             return False
         return True
 

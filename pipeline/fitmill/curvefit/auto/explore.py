@@ -41,7 +41,7 @@ class Optima:
     finds: Array  # How many independent starts reached each.
 
     @classmethod
-    def untried(cls, values: Array) -> "Optima":
+    def untried(cls, values: Array) -> Optima:
         return cls(values, np.full(len(values), np.inf), np.zeros(len(values), int))
 
     @property
@@ -72,7 +72,7 @@ class Exploration:
         return problem if self.sample is None else problem.subset(self.sample)
 
 
-def explore(problem: Problem, state: Exploration) -> "Tournaments":
+def explore(problem: Problem, state: Exploration) -> Tournaments:
     """Begin the next generation."""
     rng = generator(problem.seed, state.number, state.attempt, state.generation)
     brood = breed(state.rows_of(problem), rng, state.optima.values, state.frequencies)

@@ -55,7 +55,7 @@ def overtones(
     inherited = [index for index in range(parents.shape[1]) if index not in loose]
     for own, move in zip(entrants, cycle(moves), strict=False):
         parent = parents[min(rng.geometric(_FROM_BEST), len(parents)) - 1]
-        index = rng.choice(tuning)
+        index = int(rng.choice(tuning))
         if move not in (_Move.BEAT, _Move.SIDEBANDS):
             own[:, inherited] = parent[inherited]
         match move:

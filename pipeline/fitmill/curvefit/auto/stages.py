@@ -90,7 +90,7 @@ class Incumbent:
 
 def _explore(
     problem: Problem, sample: Array | None, frequencies: list[Array], incumbent: Incumbent | None
-) -> "AfterExplore":
+) -> AfterExplore:
     known = np.empty((0, len(problem.start)))
     number = 0
     if incumbent:
@@ -232,5 +232,5 @@ class AfterFinalPolish(Sequel[Problem, Point, Solution]):
     confirmed: bool
 
     def after(self, problem: Problem, result: Point) -> Step[Solution]:
-        best, *rivals = map(Optimum, result.joined(problem), result.rss.tolist())
+        best, *rivals = map(Optimum, result.joined(problem), result.rss.tolist(), strict=True)
         return Step(Solution(best.values, self.confirmed, rivals))

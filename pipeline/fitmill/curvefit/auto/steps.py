@@ -28,7 +28,7 @@ class PlaceSteps(Stage[Problem, Array]):
     stride: int
 
     @classmethod
-    def begin(cls, problem: Problem, values: Array, number: int = 0) -> "PlaceSteps":
+    def begin(cls, problem: Problem, values: Array, number: int = 0) -> PlaceSteps:
         return cls(values, number, max(1, problem.rows // SAMPLE_ROWS // 4))
 
     def _candidates(self, problem: Problem) -> Array:

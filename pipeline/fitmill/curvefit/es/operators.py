@@ -20,10 +20,10 @@ class Population:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, index: Array | slice) -> "Population":
+    def __getitem__(self, index: Array | slice) -> Population:
         return Population(self.values[index], self.steps[index])
 
-    def __add__(self, other: "Population") -> "Population":
+    def __add__(self, other: Population) -> Population:
         return Population(
             np.vstack([self.values, other.values]), np.vstack([self.steps, other.steps])
         )

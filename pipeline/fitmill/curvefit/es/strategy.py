@@ -49,7 +49,7 @@ class AfterDeriveBox(Sequel[Problem, Box, Solution]):
         return Step(_first_parents(problem, self.strategy, result))
 
 
-def _first_parents(problem: Problem, strategy: Strategy, box: Box) -> "Generation":
+def _first_parents(problem: Problem, strategy: Strategy, box: Box) -> Generation:
     shape = (strategy.parents, len(box.lower))
     values = generator(problem.seed, 0).uniform(box.lower, box.upper, shape)
     values[0] = np.where(np.isnan(problem.start), values[0], problem.start)

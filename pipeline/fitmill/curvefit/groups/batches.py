@@ -31,7 +31,7 @@ class Groups:
     batches: list[Array]  # The groups of each batch, which is a unit of work.
 
     @classmethod
-    def packed(cls, whole: Problem, counts: Array, method: Method) -> "Groups":
+    def packed(cls, whole: Problem, counts: Array, method: Method) -> Groups:
         groups = cls(whole, np.cumsum(counts) - counts, counts, method, [])
         order = np.argsort(counts, kind="stable")
         sizes = counts[order]
@@ -66,7 +66,7 @@ class Groups:
             batch.root_weights[places >= counts] = 0
         return batch
 
-    def working(self, values: Array | None) -> "Groups":
+    def working(self, values: Array | None) -> Groups:
         """As least squares: weighted for each group's `values`, or with none, as a pilot is."""
         whole = self.whole
         if whole.noise.is_least_squares:

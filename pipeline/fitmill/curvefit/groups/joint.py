@@ -117,7 +117,7 @@ class Joint(UnitStage[Groups, list[BatchFit]]):
 
     def _next(
         self, problem: Groups, fits: list[BatchFit], descent: Descent
-    ) -> "Joint | list[BatchFit]":
+    ) -> Joint | list[BatchFit]:
         following = replace(self, fits=fits, descent=descent, steps=self.steps + 1)
         if not descent.is_done(problem.whole, self.tolerance)[0] and self.steps < _MOST_STEPS:
             trial = descent.trial(problem.whole.box[self.shared])

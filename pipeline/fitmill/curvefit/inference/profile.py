@@ -46,11 +46,11 @@ class Profile(UnitStage[Problem, Array]):
         work = size * USUAL_PASSES * problem.rows * problem.model.terms_and_slopes.operations
         return Plan(count_parts(size, problem.unit_size(_UNIT_VALUES)), work)
 
-    def evaluate_unit(self, problem: Problem, unit: int) -> "Reached":
+    def evaluate_unit(self, problem: Problem, unit: int) -> Reached:
         indices = self.inference.every_quantity[part(unit, problem.unit_size(_UNIT_VALUES))]
         return _Profiler(problem, self.inference, self.interval).follow(indices)
 
-    def advance(self, problem: Problem, outputs: Sequence["Reached"]) -> Step[Array]:
+    def advance(self, problem: Problem, outputs: Sequence[Reached]) -> Step[Array]:
         return Step(
             _Profiler(problem, self.inference, self.interval).ends(Reached.stacked(outputs))
         )

@@ -178,7 +178,7 @@ class Descent(Rows):
     scales: Array  # D: the longest that each column has lately been, much as in MINPACK.
 
     @classmethod
-    def at(cls, point: Point, damping: float) -> "Descent":
+    def at(cls, point: Point, damping: float) -> Descent:
         return cls(point, np.full(len(point.rss), damping), point.lengths.copy())
 
     def trial(self, box: Box) -> Array:
@@ -205,7 +205,7 @@ class Descent(Rows):
         step = np.linalg.solve(system, right_sides)[:, size:, 0] / scales
         return box.clip(self.point.stepped(step))
 
-    def take(self, problem: Problem, trial: Point) -> "Descent":
+    def take(self, problem: Problem, trial: Point) -> Descent:
         """Accept each trial that is better, and adapt the damping to its gain ratio.
 
         The rule is Nielsen's (Damping Parameter in Marquardt's Method, 1999), with other limits.

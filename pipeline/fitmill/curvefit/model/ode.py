@@ -83,7 +83,7 @@ class OdeModel(Model):
             is_integrated=True,
         )
 
-    def at(self, precision: Precision) -> "OdeModel":
+    def at(self, precision: Precision) -> OdeModel:
         return replace(self, precision=precision)
 
     def holding(self, held: Mapping[int, float]) -> Model:
@@ -126,7 +126,7 @@ class OdeModel(Model):
     def jacobian(self) -> Evaluable:
         return _Integrated(self, has_slopes=True, ends_in_residual=True)
 
-    def schedule(self, observations: Observations) -> "Schedule":
+    def schedule(self, observations: Observations) -> Schedule:
         """The rows in the integrator's order. A batch's members must share their inputs."""
         from fitmill.curvefit.ode.rodas import Schedule
 
@@ -152,9 +152,7 @@ class OdeModel(Model):
             start=self.dynamics.start,
         )
 
-    def solve(
-        self, population: Array, schedule: "Schedule", has_slopes: bool
-    ) -> tuple[Array, Array]:
+    def solve(self, population: Array, schedule: Schedule, has_slopes: bool) -> tuple[Array, Array]:
         """The values, (candidates, rows), and the slopes, (candidates, rows, parameters or none).
 
         A value is NaN if the integration failed before it.
@@ -201,7 +199,7 @@ class OdeModel(Model):
         )
 
 
-def _compiled(model: OdeModel) -> "System":
+def _compiled(model: OdeModel) -> System:
     try:
         from fitmill.curvefit.ode.system import compiled
     except ModuleNotFoundError as error:

@@ -83,13 +83,13 @@ class Model(Protocol):
     def slopes(self) -> Collection[tuple[int, int]]:
         """Which nonlinear parameter moves which term. The offset counts as the last term."""
 
-    def holding(self, held: Mapping[int, float]) -> "Model":
+    def holding(self, held: Mapping[int, float]) -> Model:
         """The model of the other parameters, with those at these positions held."""
 
-    def tethered(self, derived: Node) -> "Model":
+    def tethered(self, derived: Node) -> Model:
         """The model for one more row, where `IS_READING` is 0 and it gives a derived quantity."""
 
-    def roughened(self, values: Array, observations: Observations, length: float) -> "Model":
+    def roughened(self, values: Array, observations: Observations, length: float) -> Model:
         """A quicker model, whose residuals at `values` are within this length of its own."""
         return self
 

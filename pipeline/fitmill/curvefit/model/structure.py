@@ -38,7 +38,7 @@ class Structure:
     inner: Sequence[Node] = ()  # Other expressions that the model's values come from.
 
     @classmethod
-    def unknown(cls, parameters: Sequence[Node], inner: Sequence[Node] = ()) -> "Structure":
+    def unknown(cls, parameters: Sequence[Node], inner: Sequence[Node] = ()) -> Structure:
         """For a model that can't be looked into: it shows no terms, angles, poles or steps."""
         return cls(ZERO, [], ZERO, parameters, inner)
 

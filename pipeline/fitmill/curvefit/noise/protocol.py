@@ -42,15 +42,15 @@ class Noise(ABC):
         """How many measures of the noise's size the likelihood takes from the scatter."""
 
     @abstractmethod
-    def working_weights(self, problem: "Problem", values: Array) -> Array:
+    def working_weights(self, problem: Problem, values: Array) -> Array:
         """The further weights under which least squares steps to the optimum: (members, rows)."""
 
     @abstractmethod
-    def deviance(self, problem: "Problem", values: Array) -> Array:
+    def deviance(self, problem: Problem, values: Array) -> Array:
         """Each member's misfit: −2 log-likelihood at a scale of 1, less a constant."""
 
     @abstractmethod
-    def scatter(self, problem: "Problem", values: Array, rss: Array) -> Array:
+    def scatter(self, problem: Problem, values: Array, rss: Array) -> Array:
         """The sums that give the scale, (members, sums). Those of several groups add up."""
 
     @abstractmethod
@@ -58,12 +58,12 @@ class Noise(ABC):
         """What each member's standard errors are multiplied by."""
 
     @abstractmethod
-    def log_likelihood(self, problem: "Problem", deviance: Array) -> Array:
+    def log_likelihood(self, problem: Problem, deviance: Array) -> Array:
         """For each member, or NaN if there is none."""
 
     @abstractmethod
     def simulate(
-        self, problem: "Problem", values: Array, scale: float, rng: np.random.Generator, count: int
+        self, problem: Problem, values: Array, scale: float, rng: np.random.Generator, count: int
     ) -> Array:
         """Responses that one table might as well have had: (count, rows)."""
 
@@ -75,33 +75,33 @@ class Noise(ABC):
         """Masks of the readings that this noise can't give, each with what is wrong with them."""
         return iter(())
 
-    def deviances(self, problem: "Problem", rivals: Sequence[Array]) -> list[Array]:
+    def deviances(self, problem: Problem, rivals: Sequence[Array]) -> list[Array]:
         """Of some rival `values`, on one scale."""
         return [self.deviance(problem, values) for values in rivals]
 
-    def pilots(self, problem: "Problem") -> "list[Problem]":
+    def pilots(self, problem: Problem) -> list[Problem]:
         """The least-squares problems from whose global optima the reweighting starts."""
         return [problem]
 
-    def is_out_of_range(self, problem: "Problem", values: Array) -> Array:
+    def is_out_of_range(self, problem: Problem, values: Array) -> Array:
         """Whether each member's curve has a mean that this noise can't."""
         return np.zeros(len(values), bool)
 
-    def softened(self, problem: "Problem") -> "Problem":
+    def softened(self, problem: Problem) -> Problem:
         """With the readings moved away from the limits of that range."""
         return problem
 
-    def standardised(self, problem: "Problem", values: Array) -> Array:
+    def standardised(self, problem: Problem, values: Array) -> Array:
         """Residuals that scatter alike in every row, if the noise is as this model has it."""
         return np.asarray(
             problem.residuals(values) * np.sqrt(self.working_weights(problem, values))
         )
 
-    def is_dense(self, problem: "Problem", values: Array) -> Array:
+    def is_dense(self, problem: Problem, values: Array) -> Array:
         """A mask of the rows whose standardised residuals are about Gaussian."""
         return np.atleast_2d(problem.weights > 0)
 
-    def response_deviations(self, problem: "Problem", values: Array) -> Array | float:
+    def response_deviations(self, problem: Problem, values: Array) -> Array | float:
         """Each response's deviation over the scale: (members, responses)."""
         return 1.0
 

@@ -31,7 +31,7 @@ class Coordinates:
     large: Array  # What few of each parameter's draws exceed.
 
     @classmethod
-    def of(cls, problem: Problem) -> "Coordinates":
+    def of(cls, problem: Problem) -> Coordinates:
         rng = generator(problem.seed, 0)
         drawn = np.vstack([draw(problem, rng, _SURVEY_DRAWS) for _ in range(_SURVEYS)])
         small, large = np.quantile(np.abs(drawn), [0.1, 0.9], axis=0)

@@ -18,7 +18,7 @@ class Experiments:
     @classmethod
     def of(
         cls, count: int, numbers: Array, times: Array, drivers: Mapping[Node, Array], start: float
-    ) -> "Experiments":
+    ) -> Experiments:
         """From each row's experiment, time and drivers, which may be NaN.
 
         A driver keeps its first value before that is given, and its last one after.

@@ -47,7 +47,7 @@ class Pool(Rows):
     def best_finds(self, problem: Problem) -> int:
         return int(self.finds[self.is_tied(problem, self.lowest)].sum())
 
-    def merged(self, problem: Problem) -> "Pool":
+    def merged(self, problem: Problem) -> Pool:
         """A few optima of one RSS stay apart, since they may be different answers."""
         every = self[ranked(self.rss)[: np.isfinite(self.rss).sum()]]
         kept: list[int] = []
@@ -72,7 +72,7 @@ class Lineage:
     doubts: int = 0  # Generations whose best may have been a miss.
 
     @classmethod
-    def first(cls, problem: Problem) -> "Lineage":
+    def first(cls, problem: Problem) -> Lineage:
         none = Pool(np.empty((0, len(problem.start))), np.empty(0), np.empty(0, int))
         return cls(Coordinates.of(problem), none)
 

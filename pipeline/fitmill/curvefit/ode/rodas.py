@@ -15,7 +15,7 @@ inputs. All of this is one file, since Numba renews its cache only when a caller
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numba
 import numpy as np
@@ -23,8 +23,6 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from fitmill.numerics.arrays import Array
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # The compiled functions. Each response's comes after these.
 _RATES, _JACOBIAN, _SLOPES, _BENDS, _INITIALS, _SWITCHES, _GUARDS, _RESPONSES = range(8)
@@ -128,13 +126,13 @@ class Effort(NamedTuple):
     pull: float  # How much of the way to its reading an anchored state is moved.
 
 
-def _jit(function: F) -> F:
+def _jit[F: Callable[..., Any]](function: F) -> F:
     """These functions allocate nothing, so Numba needn't count references, at twice the time."""
     options = {"nogil": True, "error_model": "numpy", "_nrt": False, "forceinline": True}
     return cast(F, numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options))
 
 
-def _entry(function: F) -> F:
+def _entry[F: Callable[..., Any]](function: F) -> F:
     compiled = numba.njit(function, nogil=True, error_model="numpy")
     with suppress(RuntimeError):  # If no folder can be written to, each process compiles.
         compiled.enable_caching()

@@ -74,7 +74,7 @@ class Evolve(UnitStage[Problem, Solution]):
     entrants: Array  # (tournaments, entrants, parameters)
 
     @classmethod
-    def bred(cls, problem: Problem, lineage: Lineage) -> "Evolve":
+    def bred(cls, problem: Problem, lineage: Lineage) -> Evolve:
         return cls(lineage, lineage.entrants(problem))
 
     def plan(self, problem: Problem) -> Plan:

@@ -41,7 +41,7 @@ class Estimate:
     errors: Array
 
     @classmethod
-    def of(cls, law: Sum, inputs: Sequence[Node]) -> "Estimate":
+    def of(cls, law: Sum, inputs: Sequence[Node]) -> Estimate:
         sizes: list[float] = []
 
         def note(role: str, size: float) -> Node:
@@ -71,7 +71,7 @@ class Estimate:
 
         return written(self.law, inputs, name), parameters
 
-    def fitted(self, inputs: Sequence[Node], rows: Observations) -> "Estimate":
+    def fitted(self, inputs: Sequence[Node], rows: Observations) -> Estimate:
         if not len(self.values):
             return self
         expression, parameters = self.named(inputs)
@@ -94,7 +94,12 @@ class Estimate:
             at_optimum.jacobian[0], axis=0
         )
         short = list(
-            map(shortened, found[0].tolist(), np.nan_to_num(tolerances, posinf=0).tolist())
+            map(
+                shortened,
+                found[0].tolist(),
+                np.nan_to_num(tolerances, posinf=0).tolist(),
+                strict=True,
+            )
         )
         back = np.argsort(order)
         return Estimate(

@@ -32,7 +32,7 @@ class Sample:
     lowest: Array
 
     @classmethod
-    def of(cls, inputs: Array, target: Array, root_weights: Array, lowest: Array) -> "Sample":
+    def of(cls, inputs: Array, target: Array, root_weights: Array, lowest: Array) -> Sample:
         sizes = np.abs(target[target != 0]) if target.any() else np.ones(1)
         least, typical, most = np.quantile(sizes, [0, 0.5, 1]).tolist()
         knees = [100 * most, typical / 2]
@@ -40,7 +40,7 @@ class Sample:
             knees.append(least)
         return cls(inputs, target, root_weights, tuple(knees), lowest)
 
-    def first(self, rows: int) -> "Sample":
+    def first(self, rows: int) -> Sample:
         parts = (
             np.ascontiguousarray(self.inputs[:, :rows]),
             self.target[:rows],

@@ -49,7 +49,7 @@ def _product(term: Term) -> Term:
                         exponent.append(own)
         elif isinstance(base, Sum) and not base.inputs:
             value = FUNCTIONS[factor.function].apply(
-                np.sum([own.coefficient for own in base.terms])
+                np.asarray(np.sum([own.coefficient for own in base.terms]))
             )
             outside = _scaled(outside, float(value**factor.power), is_free or not base.is_fixed)
         elif isinstance(base, Sum) and _can_open(base, factor):

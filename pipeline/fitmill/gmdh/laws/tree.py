@@ -38,15 +38,15 @@ FUNCTIONS = {
 class Factor:
     """function(base) ** power"""
 
-    base: "int | Sum"  # An input's position, or a sum. Only a sum may have a function.
+    base: int | Sum  # An input's position, or a sum. Only a sum may have a function.
     power: float = 1.0
     function: str = ""
     is_free: bool = False
 
-    def raised(self, power: float, is_free: bool = False) -> "Factor":
+    def raised(self, power: float, is_free: bool = False) -> Factor:
         return Factor(self.base, float(power), self.function, is_free)
 
-    def around(self, base: "Sum") -> "Factor":
+    def around(self, base: Sum) -> Factor:
         return Factor(base, self.power, self.function, self.is_free)
 
     @property
@@ -70,13 +70,13 @@ class Term:
     factors: tuple[Factor, ...] = ()
     is_free: bool = True
 
-    def times(self, *factors: Factor) -> "Term":
+    def times(self, *factors: Factor) -> Term:
         return self.of(*self.factors, *factors)
 
-    def of(self, *factors: Factor) -> "Term":
+    def of(self, *factors: Factor) -> Term:
         return Term(self.coefficient, factors, self.is_free)
 
-    def at(self, coefficient: float, is_free: bool = True) -> "Term":
+    def at(self, coefficient: float, is_free: bool = True) -> Term:
         return Term(float(coefficient), self.factors, is_free)
 
     @property
@@ -91,10 +91,10 @@ class Sum:
     terms: tuple[Term, ...]
 
     @classmethod
-    def of(cls, *terms: Term) -> "Sum":
+    def of(cls, *terms: Term) -> Sum:
         return cls(terms)
 
-    def plus(self, *terms: Term) -> "Sum":
+    def plus(self, *terms: Term) -> Sum:
         return Sum((*self.terms, *terms))
 
     @cached_property
@@ -149,7 +149,7 @@ class Place(NamedTuple):
         term = self.sum.terms[position]
         return self.with_term(position, term.of(*swapped(term.factors, index, *new)))
 
-    def inner(self, position: int, index: int, base: Sum) -> "Place":
+    def inner(self, position: int, index: int, base: Sum) -> Place:
         holder = self.sum.terms[position].factors[index]
         return Place(
             base, holder, lambda new: self.with_factor(position, index, holder.around(new))

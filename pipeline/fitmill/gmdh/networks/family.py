@@ -27,7 +27,7 @@ class Networks(Family):
     partner: Piecewise | None = None
     share: float = 0.0
 
-    def refitted(self, problem: Problem) -> "Networks":
+    def refitted(self, problem: Problem) -> Networks:
         members = [refitted(problem, member) for member in self.members]
         return replace(
             self, members=members, partner=self.partner and self.partner.refitted(problem)

@@ -41,7 +41,7 @@ class Moments:
     left: Array  # (9, left)
     right: Array  # (6, right)
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         return Moments(self.pair + other.pair, self.left + other.left, self.right + other.right)
 
     def gram(self, left: Array, right: Array, terms: int) -> Array:

@@ -104,7 +104,7 @@ class Network:
     layers: tuple[Layer, ...] = ()
     checked_on: int | None = None  # In an ensemble, the fold that this member never fits.
 
-    def __add__(self, layer: Layer) -> "Network":
+    def __add__(self, layer: Layer) -> Network:
         return replace(self, layers=(*self.layers, layer))
 
     def signals(self, problem: Problem, block: Block) -> Array:
@@ -129,7 +129,7 @@ class Network:
             row[:] = signals[0]
         return found
 
-    def pruned(self, input_count: int) -> "Network":
+    def pruned(self, input_count: int) -> Network:
         """Drop the neurons on which no layer's prediction depends. Not for use with readouts."""
         layers: list[Layer] = []
         needed = np.zeros(1, int)

@@ -42,7 +42,7 @@ class Tile:
         """Positions in left and in right: (2, pairs)."""
         return _pairs(len(self.left), None if self.right is None else len(self.right))
 
-    def split(self) -> list["Tile"]:
+    def split(self) -> list[Tile]:
         lefts = np.array_split(self.left, count_parts(len(self.left), _WIDEST_TILE))
         if self.right is None:
             return [

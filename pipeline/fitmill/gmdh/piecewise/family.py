@@ -53,7 +53,7 @@ class Piecewise(Family):
     @classmethod
     def of(
         cls, errors: list[float], models: list[list[list[Term]]], offset: float | None
-    ) -> "Piecewise":
+    ) -> Piecewise:
         """Not yet fitted."""
         terms = sorted(
             {(), *(term for model in models for own in model for term in own)},
@@ -101,6 +101,7 @@ class Piecewise(Family):
             shortened,
             coefficients.ravel().tolist(),
             np.nan_to_num(tolerances, posinf=0).ravel().tolist(),
+            strict=True,
         )
         return replace(self, coefficients=np.reshape(list(short), coefficients.shape))
 

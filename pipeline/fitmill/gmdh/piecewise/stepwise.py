@@ -37,7 +37,7 @@ class Rows(NamedTuple):
     roots: Array  # Of the weights.
 
     @classmethod
-    def of(cls, problem: Problem, numbers: Array, offset: float | None = None) -> "Rows":
+    def of(cls, problem: Problem, numbers: Array, offset: float | None = None) -> Rows:
         """With an `offset`, the target is the log of itself plus that."""
         raw = problem.features.raw(numbers, range(len(problem.features)))
         roots = problem.root_weights(numbers)
@@ -110,7 +110,7 @@ class _Shelf:
     support: Array
 
     @classmethod
-    def of(cls, problem: Problem, rows: Rows) -> "_Shelf":
+    def of(cls, problem: Problem, rows: Rows) -> _Shelf:
         features = problem.features
         pieces = [own for index in _promising(problem, rows) for own in pieces_of(features, index)]
         values = term_values([(own,) for own in pieces], rows.raw)

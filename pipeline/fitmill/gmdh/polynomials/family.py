@@ -32,7 +32,7 @@ class Basis:
     origins: Array
 
     @classmethod
-    def centred(cls, problem: Problem, terms: list[Term]) -> "Basis":
+    def centred(cls, problem: Problem, terms: list[Term]) -> Basis:
         """Measure each input from a round number near its middle."""
         scaling = problem.plain_scaling
         digits = (1 - np.floor(np.log10(scaling.scales))).astype(int).tolist()
@@ -43,7 +43,7 @@ class Basis:
         return cls(terms, np.array(origins))
 
     @classmethod
-    def natural(cls, problem: Problem, terms: list[Term]) -> "Basis":
+    def natural(cls, problem: Problem, terms: list[Term]) -> Basis:
         """Measure each input from zero, as a reader would, unless it is too far away."""
         origins = cls.centred(problem, terms).origins
         return cls(
@@ -125,7 +125,7 @@ class Polynomials(Family):
     @classmethod
     def of(
         cls, basis: Basis, folds: Array, subsets: Sequence[Array], errors: list[float]
-    ) -> "Polynomials":
+    ) -> Polynomials:
         """Fit each subset of terms on all folds together."""
         whole = folds.sum(axis=0, keepdims=True)
         coefficients = np.zeros((len(subsets), len(basis.terms)))
@@ -136,10 +136,10 @@ class Polynomials(Family):
         return cls(errors, kept, np.ascontiguousarray(coefficients[:, used]))
 
     @classmethod
-    def constant(cls, problem: Problem) -> "Polynomials":
+    def constant(cls, problem: Problem) -> Polynomials:
         return cls([1.0], Basis.centred(problem, [()]), np.zeros((1, 1)))
 
-    def refitted(self, problem: Problem) -> "Polynomials":
+    def refitted(self, problem: Problem) -> Polynomials:
         subsets = [1 + np.flatnonzero(own[1:]) for own in self.coefficients]
         return self.of(self.basis, run_inline(SumTerms(self.basis), problem), subsets, self.errors)
 

@@ -116,7 +116,7 @@ class Model(Result):
         }
         return min(short, key=short.__getitem__, default=None)
 
-    def pick(self, number: int | None) -> "Model":
+    def pick(self, number: int | None) -> Model:
         """The same result with another of `models` as its equation."""
         if number is None or number == self.chosen:
             return self

@@ -59,7 +59,7 @@ class Curves:
             values[rows] = model.call(estimates, inputs)
         return values
 
-    def at(self, rows: Array, name: str, places: Array) -> "Curves":
+    def at(self, rows: Array, name: str, places: Array) -> Curves:
         """On some of the rows, with one input set to each of `places`."""
         table = self.table.subset(rows).with_column(name, as_column(places, self.origins.get(name)))
         return replace(self, table=table, members=self.members[rows])

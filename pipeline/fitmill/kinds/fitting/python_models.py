@@ -1,6 +1,7 @@
 """Python functions as models: finding a registered one, and binding its arguments."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
@@ -36,7 +37,8 @@ def bind_arguments(
     """The first argument and any named after a column take data. The rest are parameters,
     except for options: those whose default is not a number.
     """
-    every = inspect.signature(function).parameters.values()
+    # Its annotations may name things that only a type checker imports.
+    every = inspect.signature(function, annotation_format=Format.STRING).parameters.values()
     if (
         any(
             argument.kind in (argument.VAR_POSITIONAL, argument.POSITIONAL_ONLY)

@@ -25,7 +25,7 @@ class Readings(NamedTuple):
     rows: Array  # The table's row of each.
     predicted: list[Node]  # What each right side stands for: its left side, or that over trials.
 
-    def of_experiments(self, numbers: Array) -> "Readings":
+    def of_experiments(self, numbers: Array) -> Readings:
         """With each reading's experiment as an input, given those of the table's rows."""
         inputs = self.observations.inputs
         leading = {leaf: inputs[leaf] for leaf in inputs if leaf is RESPONSE_NUMBER}

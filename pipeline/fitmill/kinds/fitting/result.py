@@ -190,7 +190,7 @@ class Fit(Fitted):
     rivals: list[Rival] = Field(default=[])
 
     @classmethod
-    def of(cls, model: ModelFields, figures: FitFigures) -> "Fit":
+    def of(cls, model: ModelFields, figures: FitFigures) -> Fit:
         """Complete a fit's figures with what follows from them."""
         values = {name: own["value"] for name, own in figures["parameters"].items()}
         sides = [(own.response, own.expression) for own in model["response_models"]]

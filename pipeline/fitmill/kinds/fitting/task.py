@@ -16,7 +16,7 @@ from fitmill.search.protocol import Stage
 from fitmill.tables.table import Table
 
 
-def prepare_fit(job: FitJob, table: Table) -> "FitTask | GroupTask":
+def prepare_fit(job: FitJob, table: Table) -> FitTask | GroupTask:
     return (GroupTask if job.by else FitTask)(Setup(job, table))
 
 

@@ -49,11 +49,11 @@ class Trajectories(Curves):
     def values(self) -> Array:
         return self._solved(has_slopes=False)[0]
 
-    def of_state(self, name: str) -> "Trajectories":
+    def of_state(self, name: str) -> Trajectories:
         model = self.model.model_copy(update={"response": name, "expression": quoted(name)})
         return replace(self, model=model)
 
-    def at(self, rows: Array, name: str, places: Array) -> "Trajectories":
+    def at(self, rows: Array, name: str, places: Array) -> Trajectories:
         """A new time stays in its row's experiment. A new driver makes an experiment of its own."""
         table = self.table.subset(rows).with_column(name, as_column(places, self.origins.get(name)))
         moved = replace(self, table=table, members=self.members[rows], numbers=self.numbers[rows])

@@ -1,7 +1,5 @@
 """The record of the kind `forecast`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 

@@ -25,14 +25,14 @@ class Clock:
     season: int | None = None
 
     @classmethod
-    def counting(cls, length: int) -> "Clock":
+    def counting(cls, length: int) -> Clock:
         """For rows that are taken as evenly spaced."""
         return cls._of(np.ones(length - 1), lambda steps: Column("number", steps + float(length)))
 
     @classmethod
     def _of(
         cls, moves: Array, later: Callable[[Array], Column], season: int | None = None
-    ) -> "Clock":
+    ) -> Clock:
         whole = np.maximum(moves.round(), 1)
         return cls(np.append(0, np.cumsum(whole)), np.abs(moves - whole) > _SLACK, later, season)
 

@@ -72,7 +72,7 @@ def _importance(model: Model, names: list[str]) -> Chart:
     labels = [textwrap.wrap(name, _NAME_WIDTH) for name in names]
     places = np.cumsum([len(lines) + 1 for lines in labels])
 
-    def bars(axes: "Axes") -> None:
+    def bars(axes: Axes) -> None:
         axes.barh(places, [model.importance[name] for name in names], 0.7, color=BLUE)
         for place, lines in zip(places, labels, strict=True):
             axes.annotate(
@@ -100,7 +100,7 @@ def _effect(model: Model, table: Table, along: Input, readings: Readings) -> Cha
     at_rows = np.interp(along.values, places, effect)
     partial = replace(readings, observed=at_rows + readings.residuals, predicted=at_rows)
 
-    def plot(axes: "Axes") -> None:
+    def plot(axes: Axes) -> None:
         along.set_across(axes, readings)
         marks.set_up(axes, partial.frame(1))
         marks.draw_points(axes, along.spread, partial.observed, readings.roles)

@@ -99,7 +99,7 @@ def _residual_charts(response: Response, where: str = "") -> Iterator[Figure]:
 def _curve_chart(response: Response, along: Input) -> Chart:
     readings = response.readings
 
-    def plot(axes: "Axes") -> None:
+    def plot(axes: Axes) -> None:
         along.set_across(axes, readings)
         marks.set_up(axes, readings.frame(1))
         marks.draw_bars(axes, along.spread, readings)

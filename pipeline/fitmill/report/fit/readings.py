@@ -27,7 +27,7 @@ class Recorded(Curves):
     known_errors: Array
 
     @classmethod
-    def of(cls, curves: Curves, values: Array, errors: Array) -> "Recorded":
+    def of(cls, curves: Curves, values: Array, errors: Array) -> Recorded:
         given: dict[str, Any] = {
             field.name: getattr(curves, field.name) for field in fields(curves)
         }
@@ -50,7 +50,7 @@ class Response:
     along: Input | None  # The one input that changes along each curve, if there is just one.
 
     @classmethod
-    def of(cls, fit: Fitted, curves: Curves, groups: Array) -> "Response":
+    def of(cls, fit: Fitted, curves: Curves, groups: Array) -> Response:
         # A function's inputs are the columns after its response.
         names = curves.inputs if fit.model is None else fit.columns[1:]
         inputs = [Input.of(curves.table, name, fit.date_origins, fit.time_units) for name in names]

@@ -91,7 +91,7 @@ def _draw(
     time: Input,
     readings: Readings | None,
     experiments: list[_Experiment],
-    axes: "Axes",
+    axes: Axes,
 ) -> None:
     lines = [lines_of(curves, time, own.rows, _CURVE_POINTS) for own in experiments]
     x = np.concatenate([line.x for line in lines])

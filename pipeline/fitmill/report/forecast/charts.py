@@ -80,7 +80,7 @@ def _view(
     return View(result.target, along, readings, ahead, is_dated=is_dated)
 
 
-def _draw(view: View, axes: "Axes") -> None:
+def _draw(view: View, axes: Axes) -> None:
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
     is_timed = np.isfinite(view.along.values)
