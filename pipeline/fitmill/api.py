@@ -1,7 +1,7 @@
 """The functions that run a job in the calling process, and write nothing to disk."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Unpack, cast, overload
+from typing import Any, Unpack, cast, overload
 
 from fitmill.drivers.local import run_task
 from fitmill.errors import InputError
@@ -16,13 +16,10 @@ from fitmill.kinds.registry import prepare
 from fitmill.kinds.result import Result
 from fitmill.tables.options import ReadOptions
 from fitmill.tables.sources import as_table
-
-if TYPE_CHECKING:
-    from fitmill.kinds.discovery.result import Model
-    from fitmill.kinds.fitting.group_result import GroupFits
-    from fitmill.kinds.fitting.result import Fit
-    from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
-
+lazy from fitmill.kinds.discovery.result import Model
+lazy from fitmill.kinds.fitting.group_result import GroupFits
+lazy from fitmill.kinds.fitting.result import Fit
+lazy from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
 
 Formula = str | Callable[..., object] | None
 

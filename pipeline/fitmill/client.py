@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, closing
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import fitmill
 from fitmill import settings
@@ -31,10 +31,7 @@ from fitmill.store.tasks import Tasks
 from fitmill.store.turns import Need
 from fitmill.tables.sources import as_table
 from fitmill.tables.table import Table
-
-if TYPE_CHECKING:
-    from fitmill.drivers.broker import Broker
-
+lazy from fitmill.drivers.broker import Broker
 
 log = logging.getLogger("fitmill")
 

@@ -7,11 +7,13 @@ import os
 import sys
 
 from cyclopts import App, CycloptsError, Parameter
+lazy from pydantic import ValidationError
 
 import fitmill
 from fitmill.cli.startup import start_quickly
 from fitmill.errors import FitmillError, InputError, out_of_memory
 from fitmill.kinds.registry import KINDS
+lazy from fitmill.report.text import inert
 
 app = App(
     name="fitmill",
@@ -64,15 +66,11 @@ def run(arguments: list[str]) -> int:
 
 def _first_cause(error: Exception) -> Exception:
     """Find our own message within cyclopts' and pydantic's wrappings of a refused option."""
-    from pydantic import ValidationError
-
     if isinstance(error.__cause__, ValidationError):
         return InputError(error.__cause__.errors()[0].get("ctx", {}).get("error", error))
     return error
 
 
 def _complain(problem: object, status: int) -> int:
-    from fitmill.report.text import inert
-
     print(f"Error: {inert(str(problem))}", file=sys.stderr)
     return status

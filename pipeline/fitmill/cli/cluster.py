@@ -9,6 +9,10 @@ from cyclopts import Parameter, validators
 import fitmill
 from fitmill import settings
 from fitmill.cli.options import AsJson
+lazy from fitmill.cli.output import print_json, warn_if_absent
+lazy from fitmill.report.runs import status_table
+lazy from fitmill.store.database import Database
+lazy from fitmill_workers.app import serve
 
 
 def worker(
@@ -20,14 +24,10 @@ def worker(
         ),
     ] = None,
 ) -> int:
-    from fitmill_workers.app import serve
-
     return serve(concurrency)
 
 
 def migrate() -> None:
-    from fitmill.store.database import Database
-
     with closing(Database(settings.database_url())) as database:
         database.migrate()
         print(f"{database} is at schema {database.revision()}.")
@@ -40,9 +40,6 @@ def status(
     ] = False,
     json: AsJson = False,
 ) -> int:
-    from fitmill.cli.output import print_json, warn_if_absent
-    from fitmill.report.runs import status_table
-
     with fitmill.Client() as client:
         state = client.status()
         warn_if_absent(client)

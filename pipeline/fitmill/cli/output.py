@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+lazy from rich import console, progress
+
 from fitmill.errors import InputError
 from fitmill.report.export import json_text
 from fitmill.report.runs import describe_run
@@ -52,8 +54,6 @@ def progress_bar() -> Iterator[Watcher | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    from rich import console, progress
-
     columns = (
         progress.BarColumn(),
         progress.TaskProgressColumn(),

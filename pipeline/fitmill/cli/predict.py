@@ -8,6 +8,11 @@ from cyclopts import Parameter
 
 import fitmill
 from fitmill.cli.options import AsJson, File, Output, Pick, Reading
+lazy from fitmill.cli.output import write_out
+lazy from fitmill.report.export import table_pieces
+lazy from fitmill.report.runs import describe_accuracy
+lazy from fitmill.report.spreadsheet import joined
+lazy from fitmill.tables.sources import as_table
 
 
 def predict(
@@ -23,12 +28,6 @@ def predict(
     reading: Reading = None,
     json: AsJson = False,
 ) -> None:
-    from fitmill.cli.output import write_out
-    from fitmill.report.export import table_pieces
-    from fitmill.report.runs import describe_accuracy
-    from fitmill.report.spreadsheet import joined
-    from fitmill.tables.sources import as_table
-
     if model.lower().endswith(".json") or (Path(model).is_file() and model != file):
         result = fitmill.load(model)
     else:

@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, validators
+lazy import uvicorn
 
 import fitmill
 from fitmill.cli.options import RunReference
 from fitmill.errors import InputError
+lazy from fitmill.cli.output import write_out
+lazy from fitmill.report.dashboard import create_app
 
 _LOOPBACK = ["localhost", "127.0.0.1", "[::1]"]
 
@@ -22,8 +25,6 @@ def report(
         Path | None, Parameter(name=["--output", "-o"], help="By default, the run's id with .html.")
     ] = None,
 ) -> None:
-    from fitmill.cli.output import write_out
-
     with fitmill.Client() as client:
         run_id = client.row(run)["id"]
         write_out(output := output or Path(f"{run_id}.html"), [client.report(run_id)])
@@ -45,10 +46,6 @@ def dashboard(
         list[str] | None, Parameter(help="A further name by which browsers may reach it.")
     ] = None,
 ) -> None:
-    import uvicorn
-
-    from fitmill.report.dashboard import create_app
-
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -34,6 +34,7 @@ from fitmill.report.listing import PAGE_ROWS, listing
 from fitmill.report.runs import comparison_parts, history_table
 from fitmill.report.text import paragraphs
 from fitmill.store.filters import RunFilter
+lazy from fitmill.tables.sources import as_table
 
 _FORMATS: dict[str, Format] = {".csv": "csv", ".json": "json", ".py": "python"}
 
@@ -173,8 +174,6 @@ def rerun(
     running: Running = None,
 ) -> int:
     """Run a stored job again, and say what came out differently."""
-    from fitmill.tables.sources import as_table
-
     running = running or RunOptions()
     with fitmill.Client() as client, progress_bar() as watcher:
         first = client.get(run)

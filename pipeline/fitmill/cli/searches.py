@@ -22,6 +22,10 @@ from fitmill.jobs.base import Job, Options
 from fitmill.jobs.fit import FitJob, FitOptions, StrategyOptions
 from fitmill.kinds.registry import KINDS
 from fitmill.tables.options import ReadOptions
+lazy from fitmill.cli.output import print_outcome, progress_bar
+lazy from fitmill.client import Client
+lazy from fitmill.store.submitting import check_priority
+lazy from fitmill.tables.sources import as_table
 
 
 def _repeatable(summary: str) -> Parameter:
@@ -95,11 +99,6 @@ def __getattr__(name: str) -> Callable[..., int]:
 
 def _launch(job: Job, file: str, reading: ReadOptions | None, running: RunOptions | None) -> int:
     load_chardet_meanwhile()
-    from fitmill.cli.output import print_outcome, progress_bar
-    from fitmill.client import Client
-    from fitmill.store.submitting import check_priority
-    from fitmill.tables.sources import as_table
-
     defer_numpy_tools()
     running = running or RunOptions()
     check_priority(running.priority, running.queue)

@@ -16,6 +16,7 @@ from fitmill.curvefit.solution import Solution, Solutions
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Sequel, Stage, Step
+lazy from fitmill.curvefit.ode import strategy as log_strategy
 
 
 @portable
@@ -38,8 +39,6 @@ class Method:
 
 def solve(problem: Problem, method: Method) -> Stage[Problem, Solution]:
     if method.strategy and problem.model.abilities.is_integrated:
-        from fitmill.curvefit.ode import strategy as log_strategy
-
         return log_strategy.begin(problem, method.strategy)
     if method.strategy:
         return strategy.begin(problem, method.strategy)

@@ -8,6 +8,8 @@ from contextvars import copy_context
 from functools import cache, cached_property
 from typing import Any, NamedTuple, Self
 
+lazy from loky import cpu_count
+
 from fitmill.drivers.packing import Pace, shards
 from fitmill.interrupt import Interrupted, after, check_interrupt, interrupting_when
 from fitmill.search.protocol import Stage
@@ -21,8 +23,6 @@ _OVERRUN = 1.0  # A piece that takes this long, and four times its estimate, is 
 @cache
 def usable_cores() -> int:
     """The cores that this process may use, within any container's limit."""
-    from loky import cpu_count  # Only long rounds need to know.
-
     return int(cpu_count())
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+lazy import scipy.special
 
 _REMEMBERED = 8  # Peaks.
 _MOST_REMEMBERED_VALUES = 65_536
@@ -16,14 +17,14 @@ def special(name: str) -> Callable[..., Any]:
     """One of SciPy's ufuncs. They have no extended precision."""
 
     def apply(argument: Any, out: Any = None) -> Any:
-        return _into(out, _scipy(name)(np.asarray(argument, float)))
+        return _into(out, getattr(scipy.special, name)(np.asarray(argument, float)))
 
     return apply
 
 
 def lambertw(argument: Any, out: Any = None) -> Any:
     """The principal branch, where it is real."""
-    value = _scipy("lambertw")(np.asarray(argument, float))
+    value = scipy.special.lambertw(np.asarray(argument, float))
     return _into(out, np.where(value.imag == 0, value.real, np.nan))
 
 
@@ -42,16 +43,10 @@ def _faddeeva(real: Any, imaginary: Any) -> Any:
     for known, value in remembered:
         if np.array_equal(known, argument):
             return value
-    value = _scipy("wofz")(argument)
+    value = scipy.special.wofz(argument)
     if argument.size <= _MOST_REMEMBERED_VALUES:
         remembered.append((argument, value))
     return value
-
-
-def _scipy(name: str) -> Any:
-    import scipy.special
-
-    return getattr(scipy.special, name)
 
 
 def _into(out: Any, value: Any) -> Any:

@@ -14,6 +14,7 @@ from pydantic import (
 
 from fitmill.errors import InputError
 from fitmill.jobs.base import Job, JobOptions, Names, Options
+lazy from fitmill.decoding import encoding_of
 
 Limit = Annotated[float, Field(allow_inf_nan=True)] | None
 # An expression for all responses; or one for each, as RESPONSE=EXPR or in a mapping.
@@ -107,8 +108,6 @@ class FitJob(FitOptions, StrategyOptions, Job):
         """@FILE stands for the file's text, which is what is stored and sent."""
         if formula is None or not formula.startswith("@"):
             return formula
-        from fitmill.decoding import encoding_of  # Slow to import.
-
         try:
             content = Path(formula[1:]).expanduser().read_bytes()
             text = content.decode(encoding_of(content))

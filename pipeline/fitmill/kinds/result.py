@@ -14,6 +14,7 @@ from fitmill.errors import InputError
 from fitmill.jobs.formats import RESULT_FORMAT, Json
 from fitmill.kinds.registry import kind_named
 from fitmill.numerics.garbage import without_collections
+lazy from fitmill.report.pages import render
 
 if TYPE_CHECKING:
     from fitmill.kinds.accuracy import Accuracy
@@ -116,6 +117,4 @@ class Result(Record):
 
 
 def rendered_for_notebook(run: Record | None, result: Result | None) -> str:
-    from fitmill.report.pages import render  # Reports build on results, and are slow to import.
-
     return render("notebook.html", run=run, result=result)

@@ -7,6 +7,9 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+lazy import matplotlib
+lazy from matplotlib.figure import Figure
+
 from fitmill.report.text import shortened
 
 if TYPE_CHECKING:
@@ -58,9 +61,6 @@ def chart(
     legend: Sequence[Key] = (),
     height: float = _HEIGHT,
 ) -> Chart:
-    import matplotlib  # It is slow to import, and the groups' cards don't need it.
-    from matplotlib.figure import Figure
-
     defaults: Any = {
         key: own for key, own in matplotlib.rcParamsDefault.items() if key != "backend"
     }

@@ -12,9 +12,10 @@ from fitmill.report import listing, markup, runs
 from fitmill.report.charts import Chart
 from fitmill.report.text import figure, shortened
 from fitmill.runs.run import Run
+lazy from fitmill.report import figures
+lazy from fitmill.report.gallery import Gallery, packed
 
 if TYPE_CHECKING:
-    from fitmill.report.gallery import Gallery
     from fitmill.report.group_table import GroupTable
     from fitmill.runs.archive import Archive
 
@@ -52,9 +53,6 @@ def render(template: str, **values: Any) -> str:
 @without_collections()
 def run_page(client: Archive, run: Run, is_served: bool = False) -> str:
     """One file that works offline; or if `is_served`, the dashboard's page."""
-    from fitmill.report import figures  # A notebook's summary needs none of this.
-    from fitmill.report.gallery import Gallery
-
     drawn = [] if run.result is None else figures.result_figures(run, client.data(run))
     drawn += figures.history_charts(run, client.history(run))
     summary = None if run.result is None else runs.summary_of(run.result)
@@ -73,8 +71,6 @@ def run_page(client: Archive, run: Run, is_served: bool = False) -> str:
 
 def _groups(table: GroupTable, gallery: Gallery | None) -> dict[str, Any]:
     """The whole table, and what `scripts/groups.js` reads."""
-    from fitmill.report.gallery import packed
-
     remarks = table.remarks(gallery.outliers.tolist() if gallery else ())
     order = table.order(remarks)
     content = {

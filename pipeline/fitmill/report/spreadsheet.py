@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+lazy import polars as pl  # Ten times faster than the csv module.
 
 from fitmill.errors import InputError
 from fitmill.report.text import inert
@@ -33,7 +34,6 @@ def joined(table: Table, added: Columns) -> Columns:
 
 def csv_pieces(columns: Columns) -> Iterator[str]:
     """The text of a long table would take more memory than its values, so it comes in pieces."""
-    import polars as pl  # Slow to import, but ten times faster than the csv module.
 
     def series(column: Column | list[Any]) -> pl.Series:
         if isinstance(column, list):

@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import Any, Self, Unpack
 
 import fitmill
 from fitmill import settings
@@ -32,10 +32,9 @@ from fitmill.store.runs import ACTIVE
 from fitmill.store.takeover import EARLIER_RELEASES
 from fitmill.store.turns import Need
 from fitmill.tables.table import Table
-
-if TYPE_CHECKING:
-    from fitmill.drivers.broker import Broker
-    from fitmill.runs.comparison import Comparison
+lazy from fitmill.drivers.broker import Broker
+lazy from fitmill.report.pages import run_page
+lazy from fitmill.runs.comparison import Comparison, compare
 
 # In seconds.
 _FIRST_POLL = 0.005
@@ -136,8 +135,6 @@ class Archive:
         return queries.run_history(self._database, self._find(run))
 
     def compare(self, *runs: Run | str) -> Comparison:
-        from fitmill.runs.comparison import compare  # It loads all the code for fitting.
-
         found = {run.id: run for run in map(self.get, runs)}
         if len(found) < 2:
             raise InputError("Give at least two different runs to compare.")
@@ -155,8 +152,6 @@ class Archive:
 
     def report(self, run: Run | str) -> str:
         """A page of HTML that works offline."""
-        from fitmill.report.pages import run_page  # Reports build on runs, and are slow to import.
-
         return run_page(self, self.get(run))
 
     def workers(self) -> list[dict[str, Any]]:
@@ -236,6 +231,4 @@ class Archive:
 
     @cached_property
     def _broker(self) -> Broker:
-        from fitmill.drivers.broker import Broker  # Celery is slow to import.
-
         return Broker(self._broker_url, self._database)

@@ -12,6 +12,8 @@ from typing import Any, cast
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
+lazy from alembic import command, config, util
+lazy from sqlalchemy.dialects import postgresql
 
 from fitmill.errors import InputError, StoreError
 from fitmill.store import sqlite_file
@@ -171,8 +173,6 @@ class Database:
         """An INSERT that offers ON CONFLICT."""
         if self.is_sqlite:
             return sqlite.insert(table)
-        from sqlalchemy.dialects import postgresql  # Slow to import.
-
         return postgresql.insert(table)
 
     @property
@@ -208,8 +208,6 @@ class Database:
             yield connection
 
     def migrate(self, revision: str = "head") -> None:
-        from alembic import command, config, util  # Slow to import.
-
         settings = config.Config()
         settings.set_main_option("script_location", "fitmill_migrations:.")
         with self.migrating() as connection:

@@ -13,6 +13,7 @@ from fitmill.tables.options import ReadOptions
 from fitmill.tables.table import Table
 from fitmill.tables.text_files import SPACES, TextFile, split, unpadded
 from fitmill.tables.trimming import table_of, trimmed
+lazy from fitmill.tables.polars_reader import Irregular, read_bulk
 
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)  # The last two may also occur within cells.
 _CONTROLS = re.compile(r"[\x00-\x08]")
@@ -73,8 +74,6 @@ def _best_separator(findings: dict[str, Finding], options: ReadOptions) -> str:
 
 def _body(file: TextFile, separator: str, finding: Finding, layout: Layout) -> Body:
     if file.size >= frames.BULK_BYTES:
-        from fitmill.tables.polars_reader import Irregular, read_bulk
-
         with suppress(Irregular):
             return read_bulk(file, separator, finding.sample, layout)
     lines = islice(file.lines(), layout.first_line - 1, None)

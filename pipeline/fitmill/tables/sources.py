@@ -15,6 +15,10 @@ from fitmill.tables.finishing import finished
 from fitmill.tables.frames import from_frame, import_polars
 from fitmill.tables.options import ReadKeywords, ReadOptions
 from fitmill.tables.table import Table
+lazy from fitmill.tables.delimited import read_text
+lazy from fitmill.tables.json_tables import json_frame
+lazy from fitmill.tables.text_files import TextFile
+lazy from fitmill.tables.workbooks import read_workbook
 
 MOST_BYTES = 32 << 30
 MOST_PARQUET_CELLS = 4_000_000_000
@@ -66,20 +70,13 @@ def _read(stream: BinaryIO, source: str, options: ReadOptions, mentions: str) ->
     stream = unpacked(stream, _start(stream), source) or stream
     start = _start(stream)
     if start.startswith(_WORKBOOK_STARTS):
-        from fitmill.tables.workbooks import read_workbook
-
         return read_workbook(stream, source, options, mentions)
     if options.sheet is not None:
         raise InputError(f"{source} is not a workbook, so it has no --sheet.")
     if _JSON_START.match(start):
-        from fitmill.tables.json_tables import json_frame
-
         return _from_memory(json_frame(stream.read(), source), options, source)
     if start.startswith(b"PAR1") and stream.seek(-4, os.SEEK_END) and stream.read() == b"PAR1":
         return _from_memory(_parquet_frame(stream, source), options, source)
-    from fitmill.tables.delimited import read_text
-    from fitmill.tables.text_files import TextFile
-
     return read_text(TextFile(stream, source, options.encoding), options, mentions)
 
 

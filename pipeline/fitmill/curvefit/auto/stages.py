@@ -36,6 +36,7 @@ from fitmill.formula.program import evaluate
 from fitmill.numerics.arrays import Array
 from fitmill.search.codec import portable
 from fitmill.search.protocol import Plan, Progress, Sequel, Stage, Step, UnitStage, generator
+lazy from fitmill.curvefit.ode import search
 
 _MOST_EXPLORATIONS = 4
 _MOST_POLISHED = 5
@@ -46,8 +47,6 @@ _SPECTRUM_PASSES = 20  # What a Fourier transform costs, in passes over the rows
 
 def begin(problem: Problem) -> Stage[Problem, Solution]:
     if problem.model.abilities.is_integrated:
-        from fitmill.curvefit.ode import search
-
         return search.begin(problem)
     if problem.model.is_linear and problem.rows <= _EXTENDED_ROWS:
         return SolveLinear()

@@ -24,9 +24,9 @@ from fitmill.formula.program import evaluate
 from fitmill.interrupt import check_interrupt
 from fitmill.numerics.arrays import Array
 from fitmill.numerics.spelling import number_text
+lazy from fitmill.curvefit.ode.rodas import Effort, Schedule, integrate
 
 if TYPE_CHECKING:
-    from fitmill.curvefit.ode.rodas import Schedule
     from fitmill.curvefit.ode.system import System
 
 _ROUGH_TOLERANCES = (1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
@@ -128,8 +128,6 @@ class OdeModel(Model):
 
     def schedule(self, observations: Observations) -> Schedule:
         """The rows in the integrator's order. A batch's members must share their inputs."""
-        from fitmill.curvefit.ode.rodas import Schedule
-
         inputs = observations.inputs
         times = inputs[self.dynamics.time]
         order = np.lexsort([times, inputs[EXPERIMENT_NUMBER]])
@@ -157,8 +155,6 @@ class OdeModel(Model):
 
         A value is NaN if the integration failed before it.
         """
-        from fitmill.curvefit.ode.rodas import Effort, integrate
-
         check_interrupt()
         tolerance, landings, patience, pull = vars(self.precision).values()
         rows = len(schedule.times)

@@ -10,6 +10,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import leastsq
 
 from fitmill.gmdh.laws.sample import Sample
 from fitmill.gmdh.laws.tree import FUNCTIONS, Factor, Sum, Term
@@ -198,8 +199,6 @@ def _length(values: Array) -> float:
 
 
 def tuned(law: Sum, sample: Sample, link: int, most_steps: int) -> Sum:
-    from scipy.optimize import leastsq  # It is slow to import, and most jobs need no law.
-
     tunable = Tunable(law, sample)
     if not 0 < len(tunable.start) <= sample.rows or not np.isfinite(tunable.start).all():
         return law

@@ -4,10 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from fitmill.kinds.kind import AnyTask, HistoryChart, Kind
+lazy from fitmill.jobs.discover import DiscoverJob
+lazy from fitmill.kinds.discovery.result import Model
+lazy from fitmill.kinds.discovery.task import DiscoverTask
+lazy from fitmill.report.discover.charts import draw
+lazy from fitmill.report.discover.summary import summarise
 
 if TYPE_CHECKING:
-    from fitmill.jobs.discover import DiscoverJob
-    from fitmill.kinds.discovery.result import Model
     from fitmill.kinds.trace import Trace
     from fitmill.report.figures import Figure
     from fitmill.report.text import Summary
@@ -22,30 +25,20 @@ class Discovery(Kind["DiscoverJob", "Model"]):
 
     @property
     def job(self) -> type[DiscoverJob]:
-        from fitmill.jobs.discover import DiscoverJob
-
         return DiscoverJob
 
     @property
     def prepare(self) -> Callable[[DiscoverJob, Table], AnyTask]:
-        from fitmill.kinds.discovery.task import DiscoverTask
-
         return DiscoverTask
 
     @property
     def results(self) -> Sequence[type[Model]]:
-        from fitmill.kinds.discovery.result import Model
-
         return [Model]
 
     @property
     def summarise(self) -> Callable[[Model], Summary]:
-        from fitmill.report.discover.summary import summarise
-
         return summarise
 
     @property
     def draw(self) -> Callable[[Model, Table, Trace], Iterable[Figure]]:
-        from fitmill.report.discover.charts import draw
-
         return draw

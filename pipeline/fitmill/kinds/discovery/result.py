@@ -19,6 +19,7 @@ from fitmill.kinds.result import Record, Result
 from fitmill.numerics.arrays import Array
 from fitmill.tables.sources import as_table
 from fitmill.tables.table import Column, Table
+lazy from fitmill.formula.to_python import as_function
 
 _MOST_READABLE = 2900  # Characters.
 
@@ -175,8 +176,6 @@ class Model(Result):
 
     def to_python(self) -> str:
         """The source of a function `predict(row)` that needs only the standard library."""
-        from fitmill.formula.to_python import as_function
-
         return as_function(self.equation, self.date_origins)
 
 

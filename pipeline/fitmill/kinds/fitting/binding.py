@@ -20,6 +20,7 @@ from fitmill.jobs.fit import FitJob
 from fitmill.kinds.fitting.python_models import bind_arguments, registered, response_column
 from fitmill.kinds.fitting.trials import is_expected_count
 from fitmill.kinds.result import Notice
+lazy from fitmill.curvefit.model.ode import OdeModel
 
 # Deriving and compiling a model takes a sixth of a small fit, and loops fit one many times.
 _formula_model = lru_cache(maxsize=16)(FormulaModel)
@@ -92,8 +93,6 @@ def _bind_formula(job: FitJob, header: Sequence[str], declared: list[str]) -> Bo
     def build(is_weighted: bool, experiments: Experiments | None) -> Model:
         if not (dynamics and experiments):
             return _formula_model(_stacked(curves), is_weighted, tuple(sides))
-        from fitmill.curvefit.model.ode import OdeModel
-
         free = tuple(parameter(name) for name in formula.parameters if name not in job.fix)
         system = dynamics.map(lambda root: replace(root, fixed))
         return OdeModel(system, tuple(curves), free, experiments)

@@ -11,6 +11,8 @@ from fitmill.errors import InputError
 from fitmill.kinds.fitting.nesting import is_nested
 from fitmill.kinds.fitting.result import Fitted
 from fitmill.kinds.result import Record
+lazy from fitmill.report.runs import verdict_parts
+lazy from fitmill.report.text import paragraphs
 
 
 class Rank(Record):
@@ -38,9 +40,6 @@ class Verdict(Record):
     f_test: FTest | None = None
 
     def __str__(self) -> str:
-        from fitmill.report.runs import verdict_parts  # Reports build on results.
-        from fitmill.report.text import paragraphs
-
         return paragraphs(*verdict_parts(self))
 
 

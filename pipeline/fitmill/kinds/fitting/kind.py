@@ -4,14 +4,19 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, cast
+lazy from importlib.metadata import entry_points
 
 from fitmill.kinds.kind import AnyTask, HistoryChart, Kind
+lazy from fitmill.jobs.fit import FitJob
+lazy from fitmill.kinds.fitting.group_result import GroupFits
+lazy from fitmill.kinds.fitting.python_models import ENTRY_POINTS
+lazy from fitmill.kinds.fitting.result import Fit
+lazy from fitmill.kinds.fitting.task import prepare_fit
+lazy from fitmill.report.fit.charts import draw
+lazy from fitmill.report.fit.summary import summarise
 
 if TYPE_CHECKING:
-    from fitmill.jobs.fit import FitJob
-    from fitmill.kinds.fitting.group_result import GroupFits
     from fitmill.kinds.fitting.group_task import GroupTask
-    from fitmill.kinds.fitting.result import Fit
     from fitmill.kinds.fitting.task import FitTask
     from fitmill.kinds.trace import Trace
     from fitmill.report.figures import Figure
@@ -34,33 +39,22 @@ class Fitting(Kind["FitJob", "Fit | GroupFits"]):
 
     @property
     def job(self) -> type[FitJob]:
-        from fitmill.jobs.fit import FitJob
-
         return FitJob
 
     @property
     def prepare(self) -> Callable[[FitJob, Table], AnyTask]:
-        from fitmill.kinds.fitting.task import prepare_fit
-
         return prepare_fit
 
     @property
     def results(self) -> Sequence[type[Fit | GroupFits]]:
-        from fitmill.kinds.fitting.group_result import GroupFits
-        from fitmill.kinds.fitting.result import Fit
-
         return [Fit, GroupFits]
 
     @property
     def summarise(self) -> Callable[[Fit | GroupFits], Summary]:
-        from fitmill.report.fit.summary import summarise
-
         return summarise
 
     @property
     def draw(self) -> Callable[[Fit | GroupFits, Table, Trace], Iterable[Figure]]:
-        from fitmill.report.fit.charts import draw
-
         return draw
 
     def requirement(self, job: FitJob, task: AnyTask) -> str | None:
@@ -70,10 +64,6 @@ class Fitting(Kind["FitJob", "Fit | GroupFits"]):
         return _ODE_EXTRA if abilities.is_integrated else None
 
     def installed(self) -> Mapping[str, Callable[[], object]]:
-        from importlib.metadata import entry_points
-
-        from fitmill.kinds.fitting.python_models import ENTRY_POINTS
-
         found = {f"model {entry.name}": entry.load for entry in entry_points(group=ENTRY_POINTS)}
         return (
             {**found, _ODE_EXTRA: lambda: import_module("numba")} if find_spec("numba") else found

@@ -32,6 +32,7 @@ from fitmill.kinds.trace import Trace
 from fitmill.numerics.arrays import Array
 from fitmill.tables.sources import as_table
 from fitmill.tables.table import Column, Table
+lazy from fitmill.kinds.fitting.trajectories import trajectories
 
 
 class Fitted(Result):
@@ -104,8 +105,6 @@ class Fitted(Result):
         common = function, self.noise_model, self.trials, self.date_origins, fits, table, members
         every = {own.name: Curves(own, *common) for own in self.each_response}
         if self.equations:
-            from fitmill.kinds.fitting.trajectories import trajectories
-
             return dict(trajectories(every, self.equations))
         return every
 

@@ -4,10 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from fitmill.kinds.kind import AnyTask, Kind
+lazy from fitmill.jobs.forecast import ForecastJob
+lazy from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
+lazy from fitmill.kinds.forecasting.task import ForecastTask
+lazy from fitmill.report.forecast.charts import draw
+lazy from fitmill.report.forecast.summary import summarise
 
 if TYPE_CHECKING:
-    from fitmill.jobs.forecast import ForecastJob
-    from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
     from fitmill.kinds.trace import Trace
     from fitmill.report.figures import Figure
     from fitmill.report.text import Summary
@@ -20,30 +23,20 @@ class Forecasting(Kind["ForecastJob", "Forecast | GroupForecasts"]):
 
     @property
     def job(self) -> type[ForecastJob]:
-        from fitmill.jobs.forecast import ForecastJob
-
         return ForecastJob
 
     @property
     def prepare(self) -> Callable[[ForecastJob, Table], AnyTask]:
-        from fitmill.kinds.forecasting.task import ForecastTask
-
         return ForecastTask
 
     @property
     def results(self) -> Sequence[type[Forecast | GroupForecasts]]:
-        from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
-
         return [Forecast, GroupForecasts]
 
     @property
     def summarise(self) -> Callable[[Forecast | GroupForecasts], Summary]:
-        from fitmill.report.forecast.summary import summarise
-
         return summarise
 
     @property
     def draw(self) -> Callable[[Forecast | GroupForecasts, Table, Trace], Iterable[Figure]]:
-        from fitmill.report.forecast.charts import draw
-
         return draw

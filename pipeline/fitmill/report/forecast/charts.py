@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+lazy from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from fitmill.kinds.forecasting.observed import Observed
 from fitmill.kinds.forecasting.result import Forecast, GroupForecasts
@@ -81,8 +82,6 @@ def _view(
 
 
 def _draw(view: View, axes: Axes) -> None:
-    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
     is_timed = np.isfinite(view.along.values)
     past = view.along.values[is_timed]
     _, future, values, lower, upper = view.lines
