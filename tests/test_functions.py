@@ -29,6 +29,14 @@ def test_a_function_gives_what_its_formula_does(options):
     assert codes(fit) == []
 
 
+def test_a_function_may_have_annotations_for_type_checkers_only():
+    def annotated(x: NotImported, a, k, c):  # noqa: F821
+        return a * np.exp(-k * x) + c
+
+    expected = values(fitmill.fit(decay(), DECAY))
+    assert values(fitmill.fit(decay(), annotated)) == pytest.approx(expected, rel=1e-5)
+
+
 def test_a_function_sees_all_rows_in_the_files_order():
     dose = np.random.default_rng(0).random(1500)
 
