@@ -6,6 +6,7 @@ import io
 import json
 import lzma
 import zipfile
+from compression import zstd
 
 import numpy as np
 import openpyxl
@@ -87,6 +88,7 @@ LAYOUTS = {
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
+    "zstd": zstd.compress(CLEAN.encode()),
     "a zip from a Mac": zipped({"run/a.csv": CLEAN, "__MACOSX/run/._a.csv": "\0\5"}),
     "a zipped workbook": zipped({"a.xlsx": workbook(data=[NAMES, *ROWS])}),
     "JSON Lines": FRAME.to_json(orient="records", lines=True),
@@ -268,6 +270,7 @@ def test_merged_cells_carry_their_label_down(saved):
     [
         (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), {}, "2 files.*a.csv, b.csv"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "Can't unpack"),
+        (zstd.compress(CLEAN.encode())[:4] + b"damaged" * 9, {}, "Can't unpack"),
         ('[{"x": 1}, {"x": ', {}, "as JSON"),
         (json.dumps({"a": [{"x": 1}], "b": [{"x": 2}]}), {}, "several tables: a, b"),
         (CLEAN, {"columns": "a,b,c"}, "3 name.*2 columns"),

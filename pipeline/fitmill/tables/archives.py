@@ -1,4 +1,4 @@
-"""Files that hold one other file: gzip, bzip2, xz, and a zip of one table."""
+"""Files that hold one other file: gzip, bzip2, xz, zstd, and a zip of one table."""
 
 import bz2
 import gzip
@@ -7,6 +7,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable
+from compression import zstd
 from typing import IO, Any, BinaryIO
 
 from fitmill.errors import InputError, listed
@@ -18,9 +19,18 @@ _OPENERS: dict[bytes, Callable[[BinaryIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh91AY&": bz2.open,
     b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
 }
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
-_FAILURES = (OSError, EOFError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
+_FAILURES = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    lzma.LZMAError,
+    zlib.error,
+    zstd.ZstdError,
+    zipfile.BadZipFile,
+)
 
 
 def unpacked(stream: BinaryIO, start: bytes, source: str) -> BinaryIO | None:
