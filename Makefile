@@ -19,7 +19,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/installed-dev .venv-gmdh/installed .venv-statsforecast/installed
+bench: .venv/installed-dev .venv-gmdh/installed .venv-peers/installed
 	$(INSTALL) --editable '.[bench]'
 	@$(COMPILE)
 	$(BIN)/python -m benchmarks $(ONLY)
@@ -38,14 +38,14 @@ $(BIN)/pip:
 	@$(COMPILE)
 	@touch $@ .venv/installed
 
-# The gmdh package, a peer in the benchmarks, crashes on NumPy 2.
+# The gmdh package, a peer in the benchmarks, crashes on NumPy 2 and has no build after Python 3.11.
 .venv-gmdh/installed:
-	$(PYTHON) -m venv .venv-gmdh
+	python3.11 -m venv .venv-gmdh
 	.venv-gmdh/bin/pip install --quiet numpy==1.26.4 gmdh==1.0.3
 	@touch $@
 
-# statsforecast, another peer, needs pandas 2.
-.venv-statsforecast/installed:
-	$(PYTHON) -m venv .venv-statsforecast
-	.venv-statsforecast/bin/pip install --quiet statsforecast==2.1.1
+# Two more peers have no build for Python 3.15, and statsforecast needs pandas 2.
+.venv-peers/installed:
+	python3.14 -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet pyoperon==0.6.2 scikit-learn==1.10.0 statsforecast==2.1.1
 	@touch $@

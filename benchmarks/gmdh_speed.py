@@ -5,15 +5,14 @@ import re
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import make_friedman1
 
 import fitmill
-from benchmarks.measure import report, seconds
+from benchmarks.measure import peer_command, report, seconds
 
-PEER = Path(__file__).parent.parent / ".venv-gmdh/bin/python"
+PEER = peer_command(".venv-gmdh", "gmdh_peer.py")
 
 
 def friedman(rows, inputs):
@@ -34,8 +33,7 @@ def peer_seconds_a_candidate(x, y, method, settings):
     with tempfile.NamedTemporaryFile(suffix=".npy") as table:
         np.save(table.name, np.column_stack([x, y]))
         repeats = 9 if x.size < 100_000 else 1
-        script = Path(__file__).with_name("gmdh_peer.py")
-        command = [PEER, script, table.name, method.title(), json.dumps(settings), str(repeats)]
+        command = [*PEER, table.name, method.title(), json.dumps(settings), str(repeats)]
         printed = subprocess.check_output(command, text=True)
     levels = dict(re.findall(r"LEVEL (\d+) .*?\((\d+) combinations\)", printed))
     return float(printed.rpartition("seconds=")[2]) / sum(map(int, levels.values()))

@@ -2,58 +2,54 @@
 
 import json
 import os
+import subprocess
+import time
 
 import numpy as np
-from pyoperon.sklearn import SymbolicRegressor
 
 import fitmill
 from benchmarks.law_families import HELD_BACK, TUNED_ON
 from benchmarks.laws_data import holds, readings
-from benchmarks.measure import SHARED, has_shared_data, report, timed
+from benchmarks.measure import SHARED, has_shared_data, peer_command, report
 
 SEED = int(os.environ.get("SEED", 2))  # Seeds 0 and 1 guided the search.
 LONGEST = 400  # Characters.
+OPERON = peer_command(".venv-peers", "operon_peer.py")
 
 
-def ours(inputs, y, wider):
-    model = fitmill.discover(inputs | {"target": y}, "target", threads=1)
-    return model.predict(wider), len(model.equation)
+def ours(tables):
+    """For each table, the seconds taken and the wider predictions, or None if it was too long."""
+    for inputs, y, wider, _ in tables:
+        started = time.perf_counter()
+        model = fitmill.discover(inputs | {"target": y}, "target", threads=1)
+        predicted = model.predict(wider)
+        yield time.perf_counter() - started, predicted if len(model.equation) < LONGEST else None
 
 
-def operon(inputs, y, wider):
+def operon(tables):
     """It has no limit on an equation's length."""
-    model = SymbolicRegressor(
-        allowed_symbols="add,sub,mul,div,sqrt,square,exp,log,sin,cos,constant,variable",
-        population_size=500,
-        max_length=25,
-        max_evaluations=200_000,
-        optimizer_iterations=3,
-        local_search_probability=0.3,
-        objectives=["r2", "length"],
-        model_selection_criterion="bayesian_information_criterion",
-        n_threads=1,
-        random_state=SEED,
-    ).fit(np.array(list(inputs.values())).T, y)
-    return model.predict(np.array(list(wider.values())).T), 0
+    asked = [([*inputs.values()], y, [*wider.values()]) for inputs, y, wider, _ in tables]
+    text = json.dumps([SEED, asked], default=np.ndarray.tolist)
+    return json.loads(subprocess.check_output(OPERON, input=text, text=True))
 
 
 def tally(method, laws, noise, idle=0):
     """The names of the laws that it missed, and its mean time."""
-    missed, seconds = [], 0
-    for name, (law, ranges) in laws.items():
-        inputs, y, wider, truth = readings(law, ranges, noise, idle, SEED)
-        time, (predicted, length) = timed(lambda: method(inputs, y, wider))  # noqa: B023
-        seconds += time
-        if not (length < LONGEST and holds(predicted, truth)):
-            missed.append(name)
-    return missed, seconds / len(laws)
+    tables = [readings(law, ranges, noise, idle, SEED) for law, ranges in laws.values()]
+    seconds, predictions = zip(*method(tables), strict=True)
+    missed = [
+        name
+        for name, predicted, (*_, truth) in zip(laws, predictions, tables, strict=True)
+        if predicted is None or not holds(np.asarray(predicted), truth)
+    ]
+    return missed, np.mean(seconds)
 
 
 def feynman():
     every = json.loads((SHARED / "laws.json").read_text())
     laws = {own["name"]: (own["law"], own["ranges"]) for own in every}
     for title, noise, target in (("exact", 0, 90), ("1% noise", 0.01, 82)):
-        missed, time = tally(ours, laws, noise)
+        missed, seconds = tally(ours, laws, noise)
         held = len(laws) - len(missed)
         report(f"Feynman's 100, {title}", held, at_least=target, note=", ".join(missed))
         missed, idle_time = tally(ours, laws, noise, idle=5)
@@ -64,8 +60,8 @@ def feynman():
             note=f"{idle_time:.2f} s",
         )
         missed, peer_time = tally(operon, laws, noise)
-        note = f"{time:.2f} s; Operon {peer_time:.2f} s, holding on {len(laws) - len(missed)}"
-        report("  time over Operon's", time / peer_time, "x", at_most=0.5, note=note)
+        note = f"{seconds:.2f} s; Operon {peer_time:.2f} s, holding on {len(laws) - len(missed)}"
+        report("  time over Operon's", seconds / peer_time, "x", at_most=0.5, note=note)
 
 
 def run():
@@ -74,9 +70,9 @@ def run():
             feynman()
         for title, laws in (("tuned on", TUNED_ON), ("held back", HELD_BACK)):
             for noise in (0, 0.01):
-                missed, time = tally(ours, laws, noise)
+                missed, seconds = tally(ours, laws, noise)
                 name = f"{len(laws)} other laws {title}, {noise:.0%} noise"
-                note = f"{time:.2f} s; {', '.join(missed)}"
+                note = f"{seconds:.2f} s; {', '.join(missed)}"
                 report(name, len(laws) - len(missed), at_least=0.75 * len(laws), note=note)
         rng = np.random.default_rng(SEED)
         found = 0

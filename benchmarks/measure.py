@@ -27,6 +27,12 @@ def in_fresh_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
+def peer_command(environment, script):
+    """Runs a peer that needs other libraries, or another Python, than fitmill does."""
+    folder = Path(__file__).parent
+    return [folder.parent / environment / "bin/python", folder / script]
+
+
 def report(name, value, unit="", *, at_least=None, at_most=None, note=""):
     verdict = ""
     if at_least is not None:
