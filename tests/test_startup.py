@@ -27,7 +27,8 @@ def test_help_loads_no_arithmetic_and_no_database():
     assert not loaded_by("--help") & {"numpy", "sqlalchemy", *SLOW}
 
 
-def test_a_small_fit_loads_no_slow_library_and_no_other_kind():
+def test_a_small_fit_loads_no_slow_library_and_no_other_kind(cli):
+    assert cli("migrate").status == 0  # A new database needs Alembic.
     loaded = loaded_by("fit", ROD, ROD_FORMULA)
     assert "fitmill.kinds.fitting.task" in loaded
     assert not loaded & {"fitmill.gmdh", "fitmill.series", "fitmill.curvefit.ode.search", *SLOW}

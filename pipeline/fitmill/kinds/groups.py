@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import GetPydanticSchema
@@ -20,8 +20,11 @@ from fitmill.tables.table import Table
 # Checking every figure of every group would take a good part of the time of finding them.
 AS_PLAIN_JSON = GetPydanticSchema(lambda _, schema_of: schema_of(dict[str, dict[str, Any]]))
 
+# As a type parameter, it would put `Generic` before `BaseModel`, of which pydantic warns.
+Member = TypeVar("Member")
 
-class GroupMapping[Member](Mapping[Any, Member]):
+
+class GroupMapping(Mapping[Any, Member]):
     """A mapping from each group to its own result. Groups that have none are in `failures`.
 
     A group's key is its cell, or a tuple of them if it is grouped by several columns. Cells are

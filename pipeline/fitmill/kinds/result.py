@@ -6,7 +6,7 @@ import os
 from abc import abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -14,11 +14,9 @@ from fitmill.errors import InputError
 from fitmill.jobs.formats import RESULT_FORMAT, Json
 from fitmill.kinds.registry import kind_named
 from fitmill.numerics.garbage import without_collections
+lazy from fitmill.kinds.accuracy import Accuracy
 lazy from fitmill.report.pages import render
-
-if TYPE_CHECKING:
-    from fitmill.kinds.accuracy import Accuracy
-    from fitmill.tables.table import Column, Table
+lazy from fitmill.tables.table import Column, Table
 
 MODEL_FORMAT = "fitmill-model"
 MODEL_VERSION = 1  # Of the file around the result, which has a version of its own.
