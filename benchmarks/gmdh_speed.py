@@ -61,7 +61,7 @@ def compare(method, data, settings, target, threads_target=None):
 
 
 def run():
-    if not PEER.exists():
+    if not PEER[0].exists():
         sys.exit("The peer's environment is missing; `make bench` builds it.")
     compare("mia", friedman(1_000, 10), {"k_best": 16}, 2)
     compare("mia", tall := friedman(100_000, 50), {"k_best": 16}, 20, 1.6)
