@@ -103,3 +103,16 @@ def test_what_is_called_even_is_so(name):
         if is_even(root, s):
             with np.errstate(all="ignore"):
                 assert evaluate(root, {s: 0.4}) == pytest.approx(evaluate(root, {s: -0.4}))
+
+
+@pytest.mark.parametrize("unit", [1e-7, 1, 1e5])
+def test_the_guard_at_zero_does_not_steer_the_starts(unit):
+    x = np.linspace(0, 20, 150)
+    y = 2 * voigt_profile(x - 6, 0.6, 0.3) + voigt_profile(x - 13, 0.3, 0.5)
+    table = {"x": x * unit, "y": y + np.random.default_rng(1).normal(0, 0.01, len(x))}
+    job = fitmill.FitJob(formula="y = a*voigt(x, m, s, h) + b*voigt(x, n, t, g)")
+    with fitmill.Client() as client:
+        run = client.run(table, job)
+        first_generation = client.history(run)[0]
+    assert run.result.rss < 1.2 * len(x) * 0.01**2
+    assert first_generation["best"] == pytest.approx(run.result.rss)

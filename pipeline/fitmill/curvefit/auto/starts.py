@@ -135,6 +135,10 @@ class _Shaping(Drawing):
             self.shape_power(node, aim)
         elif node.op == "where" and RESPONSE_NUMBER in node.args[0].args:
             self.shape_responses(node, aim)
+        elif node.op == "where" and not node.args[0].has_data:
+            # It guards a special case, and so says nothing of the parameters' usual sizes.
+            for part in reversed(node.args):
+                self.shape(part, aim)
         elif node.op == "where":
             condition, chosen, otherwise = node.args
             self.shape(condition, self.fresh_aim())
