@@ -147,6 +147,15 @@ def test_reading_creates_no_database(database_url, cli, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_query_outlasts_the_creation_of_its_database(database_url):
+    with closing(Database(database_url)) as reader, closing(Database(database_url)) as creator:
+        query = sa.select(reader.now)
+        for step in (reader.exists, creator.set_up):
+            step()
+            with reader.reading() as connection:
+                assert connection.scalar(query) == pytest.approx(time.time(), abs=60)
+
+
 @pytest.mark.parametrize("is_old", [False, True])
 def test_reading_needs_no_write_permission(is_old, tmp_path):
     path = tmp_path / "runs.db"

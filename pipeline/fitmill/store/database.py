@@ -17,6 +17,7 @@ lazy from sqlalchemy.dialects import postgresql
 
 from fitmill.errors import InputError, StoreError
 from fitmill.store import sqlite_file
+from fitmill.store.clock import Now
 from fitmill.store.schema import REVISION, installation, json_text, metadata
 
 _CONNECT_SECONDS = 5
@@ -34,6 +35,8 @@ class SchemaError(StoreError):
 
 class Database:
     """One that doesn't exist reads as empty, and is set up by the first write."""
+
+    now = Now()
 
     def __init__(self, url: str) -> None:
         self.url = _parsed(url)
@@ -143,14 +146,6 @@ class Database:
             else:
                 connection.execution_options(isolation_level="AUTOCOMMIT")
                 connection.exec_driver_sql(f"VACUUM {', '.join(metadata.tables)}")
-
-    @property
-    def now(self) -> sa.ColumnElement[float]:
-        """Seconds since 1970 on the database's clock, the only one that all workers share."""
-        if self.is_sqlite or not self.exists():
-            return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double)
-        # Unlike clock_timestamp, this is fixed for a statement, so that an index can be used.
-        return sa.literal_column("date_part('epoch', statement_timestamp())", sa.Double)
 
     def blobs(self, connection: sa.Connection, query: sa.Select[Any]) -> Iterator[bytes]:
         """Stream a column of large values. PostgreSQL would otherwise send them as hex text."""
