@@ -150,10 +150,11 @@ def test_reading_creates_no_database(database_url, cli, tmp_path):
 def test_a_query_outlasts_the_creation_of_its_database(database_url):
     with closing(Database(database_url)) as reader, closing(Database(database_url)) as creator:
         query = sa.select(reader.now)
-        for step in (reader.exists, creator.set_up):
-            step()
-            with reader.reading() as connection:
-                assert connection.scalar(query) == pytest.approx(time.time(), abs=60)
+        with reader.reading() as absent:
+            assert absent.scalar(query) == pytest.approx(time.time(), abs=60)
+        creator.set_up()
+        with reader.reading() as created:
+            assert created.scalar(query) == pytest.approx(time.time(), abs=60)
 
 
 @pytest.mark.parametrize("is_old", [False, True])
